@@ -8,11 +8,12 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 
-def kernel(function: Callable[..., Any], fastmath: Any = False) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return compiled
@@ -22,6 +23,12 @@ def kernel(function: Callable[..., Any], fastmath: Any = False) -> Any:
 # `fastmath`, that is safe beside infinities.
 summing_kernel = partial(kernel, fastmath={"reassoc"})
 fusing_kernel = partial(kernel, fastmath={"contract"})
+# A loop that allocates nothing need not count references to its arrays, which would cost more than
+# the work on one edge.
+bare_kernel = partial(kernel, _nrt=False)
+# The parts of such a loop, which Python never calls. A step is compiled into its caller's body.
+inner = register_jitable(error_model="numpy", _nrt=False)
+step = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
 
 
 class _CompileNotice(event.Listener):

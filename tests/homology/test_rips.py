@@ -9,6 +9,7 @@ from shapes import angles, embed, ring, shell
 import bettilens as bl
 from bettilens.homology.rips import graph_of
 from bettilens.homology.sparse import GraphHomology
+from bettilens.homology.triangle import Triangle
 
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)
 TWELVE = ring(np.arange(12) * np.pi / 6)
@@ -55,7 +56,7 @@ def test_equals_gudhi_to_the_last_bit(seed):
     for bars, truth in zip(ours, expected, strict=True):
         np.testing.assert_array_equal(ordered(bars), truth)
 
-    sparse = GraphHomology(graph_of(distances, cutoff))
+    sparse = GraphHomology(graph_of(Triangle.of(distances), cutoff))
     np.testing.assert_array_equal(ordered(sparse.components), expected[0])
     np.testing.assert_array_equal(ordered(sparse.loops), expected[1])
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bettilens.homology.distances import is_clean
+from bettilens.homology.symmetry import is_clean
+from bettilens.homology.triangle import Triangle
 
 MAX_CELLS = 400_000_000
 
@@ -55,15 +56,15 @@ def as_points(data: Any, most_rows: float = math.inf) -> np.ndarray:
     return points
 
 
-def as_distances(matrix: np.ndarray) -> np.ndarray:
-    """A checked, exactly symmetric float64 matrix. Infinity stands for an absent edge."""
+def as_distances(matrix: np.ndarray, threads: int) -> Triangle:
+    """Check a matrix, which must be symmetric up to rounding. Infinity stands for no edge."""
     n = len(matrix)
     if matrix.shape != (n, n):
         raise ValueError(f"precomputed distances must be square; their shape is {matrix.shape}")
     rounding = math.sqrt(np.finfo(matrix.dtype).eps)
-    distances = np.ascontiguousarray(matrix, np.float64)
-    if is_clean(distances):
-        return distances
+    distances = np.require(matrix, np.float64, ["C", "W"])  # or numba would compile a second time
+    if is_clean(distances, threads):
+        return Triangle.of(distances)
 
     if np.isnan(distances).any():
         raise ValueError(f"precomputed distances hold NaN at {_first(np.isnan(distances))}")
@@ -80,9 +81,7 @@ def as_distances(matrix: np.ndarray) -> np.ndarray:
         triangular = not (np.triu(distances, 1).any() and np.tril(distances, -1).any())
         cause = "they are triangular; add the transpose" if triangular else f"see {_first(off)}"
         raise ValueError(f"precomputed distances must be symmetric: {cause}")
-    distances = np.maximum(distances, distances.T).clip(0)
-    np.fill_diagonal(distances, 0)
-    return distances
+    return Triangle.of(np.maximum(distances, distances.T, order="C").clip(0))
 
 
 def _first(mask: np.ndarray) -> tuple[int, ...]:

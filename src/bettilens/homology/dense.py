@@ -1,325 +1,128 @@
-"""Exact H0 and H1 of a distance matrix, a band of edge lengths at a time.
+"""Exact H0 and H1 of a distance matrix, with a visit to only the few edges that can matter.
 
-Most edges come after the last loop has died, so they are never sorted. A band needs nothing from
-the bands before it but the matrix, so threads work ahead on bands while the caller pairs.
+Those are the edges whose lunes may be empty, and the edges that share a triangle with a marked one.
+All others have class zero and end no loop, so they enter in bulk, a band of lengths at a time.
+
+Within a band an edge is unseen until a visit needs it. If it is then overdue it enters at once, and
+otherwise it goes on the agenda. No edge that shares a triangle with a marked one is unseen, so a
+visit finds every marked vertex of its lune.
 """
-
-from collections import deque
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from itertools import pairwise
-from threading import Event
 
 import numpy as np
 
-from bettilens.homology.lunes import (
-    EDGE_BITS,
-    VERTEX_BITS,
-    VERTEX_MASK,
-    critical_edges,
-    no_edges,
-)
-from bettilens.homology.pairing import ALIVE, Pairing
-from bettilens.homology.vectors import at_most, less, lowest, popcount
-from bettilens.jit import kernel
+from bettilens.homology.agenda import NOTHING, Agenda, births_left, done, due, put, room, soon
+from bettilens.homology.bands import Band, open_band
+from bettilens.homology.births import possible_births
+from bettilens.homology.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
+from bettilens.homology.lengths import NEVER, Lengths, measure
+from bettilens.homology.lunes import Complex, insert, look
+from bettilens.homology.marks import home, refresh
+from bettilens.homology.pairing import ALIVE, FULL, Pairing, connected, open_loops
+from bettilens.homology.threads import Runner, row_runner
+from bettilens.homology.triangle import Triangle
+from bettilens.homology.vectors import WORDS, both, load, lowest, occupied, prefetch
+from bettilens.jit import bare_kernel, step
 
-_THREADED_FROM = 400  # points; below this, starting threads costs more than it saves
-_ROWS_PER_CALL = 256
-
-
-def dense_bars(distances: np.ndarray, cutoff: float, maxdim: int, threads: int) -> list[np.ndarray]:
-    """The bars of H0, and of H1 if `maxdim` allows, with those of length zero still among them.
-
-    `distances` is a C-ordered symmetric float64 matrix. Edges longer than `cutoff` never enter.
-    """
-    n = len(distances)
-    threads = threads if n >= _THREADED_FROM else 1
-    flat = distances.reshape(-1)
-    if n < 128:  # so that reading 64 values at a time stays inside the array
-        flat = np.append(flat, np.zeros(64))
-    elif not flat.flags.writeable:  # or numba would compile every loop a second time
-        flat = flat.copy()
-    # Once one point is joined to all others the complex is a cone, and nothing changes again.
-    end = min(cutoff, distances[:: max(n // 64, 1)].max(axis=1).min(), np.finfo(float).max)
-
-    pairing = Pairing(np.full(n, n - 1))
-    last_birth = None
-    with closing(_bands(flat, n, end, pairing, threads)) as bands:
-        for high, events, rows in bands:
-            pairing.add(events)
-            if maxdim == 0 and len(pairing.merges) == n - 1:
-                break
-            if maxdim == 0 or pairing.open_loops == 0:
-                if last_birth is None:
-                    last_birth = _latest_birth(flat, rows, high, end, threads)
-                if last_birth <= high:
-                    break
-
-    # All that is left to happen is that points still alone join their nearest neighbours.
-    alone = np.flatnonzero((np.bitwise_count(rows).sum(axis=1) == 1) & (high < end))
-    late = np.array([np.partition(distances[u], 1)[1] for u in alone])
-    deaths = np.full(n, np.inf)
-    ends = np.append(_lengths(flat, n, pairing.merges), late[late <= end])
-    deaths[: len(ends)] = ends
-    loops = np.full(pairing.loops.shape, np.inf)
-    loops[pairing.loops != ALIVE] = _lengths(flat, n, pairing.loops[pairing.loops != ALIVE])
-    return [np.c_[np.zeros(n), deaths], loops][: maxdim + 1]
+_VISITS_PER_CALL = 1 << 17
+_FINISHED, _PAUSED, _CROWDED = range(3)
+_FIRST_BAND = 4  # edges for each vertex; each later band doubles the edges
+# With many marks, a band holds at most this share of all edges, as visits run on to its end.
+_BUSY_BAND = 1 / 16
+_THINNING = 16
 
 
-def _lengths(flat: np.ndarray, n: int, keys: np.ndarray) -> np.ndarray:
-    return flat[(keys >> VERTEX_BITS & VERTEX_MASK) * n + (keys & VERTEX_MASK)]
+def dense_bars(distances: Triangle, cutoff: float, maxdim: int, threads: int) -> list[np.ndarray]:
+    """The bars of H0, and of H1 if `maxdim` allows, with those of length zero still among them."""
+    components, loops = np.zeros((distances.n, 2)), np.empty((0, 2))
+    components[:, 1] = np.inf
+    if distances.n > 1:
+        with row_runner(distances.n, threads) as by_rows:
+            pairing = _pair(*measure(distances, cutoff, by_rows), maxdim, by_rows)
+        components[: len(pairing.merges), 1] = distances.at(*ends(pairing.merges))
+        loops = distances.at(*ends(np.maximum(pairing.loops, edge_of(0, 1))))
+        loops[pairing.loops == ALIVE] = np.inf
+    return [components, loops][: maxdim + 1]
 
 
-def _latest_birth(
-    flat: np.ndarray, rows: np.ndarray, floor: float, end: float, threads: int
-) -> float:
-    """A scale after which no loop starts, and only points that are still alone join others."""
+def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) -> Pairing:
+    """Go through the bands, which are measured by places in the sorted `sample` of levels."""
+    n, graphs = len(lengths.starts), no_edges(len(lengths.starts), 4)
+    edges, band = Complex.start(*graphs[:2]), Band(*graphs[2:])
+    add_loops(band.after)
+    births, birth_levels = possible_births(lengths, by_rows)
+    level, place, thickness = -1, 0, 2 * _FIRST_BAND * len(sample) // n
+    taken = deaths = 0
+    while level < NEVER - 1 and (taken < len(births) or open_loops(edges.pairing)):
+        if deaths < edges.pairing.deaths:
+            deaths = edges.pairing.deaths
+            refresh(edges.marks, edges.pairing)
+        level = int(sample[place + thickness]) if place + thickness < len(sample) else NEVER - 1
+        until = birth_levels.searchsorted(level, "right")
+        agenda = open_band(band, level, edges, births[taken:until], lengths, by_rows)
+        while (status := _visit(edges, agenda, lengths, band)) in (_PAUSED, FULL):
+            edges = edges.grown() if status == FULL else edges
+        if maxdim == 0 and len(edges.pairing.merges) == n - 1:
+            break
 
-    def among(first: int) -> float:
-        return _last_birth(flat, rows, first, first + _ROWS_PER_CALL, floor, end)
-
-    starts = range(0, len(rows), _ROWS_PER_CALL)
-    if threads == 1:
-        return max(map(among, starts))
-    with ThreadPoolExecutor(threads) as pool:
-        return max(pool.map(among, starts))
-
-
-def _band_limits(flat: np.ndarray, n: int, end: float) -> list[float]:
-    """Lengths that cut the edges into bands: small ones first, since we may stop after any."""
-    u, v = np.random.default_rng(0).integers(n, size=(2, min(8 * n, 1 << 14)))
-    sample = np.sort(flat[(u * n + v)[u != v]])
-    pairs = n * (n - 1) / 2
-    limits, taken = [-1.0], max(8192, pairs / 64)
-    while taken < pairs and (limit := sample[int(taken / pairs * len(sample))]) < end:
-        if limit > limits[-1]:
-            limits.append(float(limit))
-        taken += max(8192, min(taken / 2, pairs / 24))
-    return [*limits, float(end)]
-
-
-def _bands(
-    flat: np.ndarray, n: int, end: float, pairing: Pairing, threads: int
-) -> Generator[tuple[float, np.ndarray, np.ndarray], None, None]:
-    """Yield each band's upper limit, its critical edges, and the graph at its end."""
-    stop = Event()
-
-    def scan(low: float, high: float) -> tuple[float, np.ndarray, np.ndarray]:
-        rows = no_edges(n)
-        keys = _band(flat, low, high, rows, stop)
-        batches = [np.empty((0, 3), np.int64)]
-        for batch in critical_edges(keys, rows, pairing.offsets, pairing.table):
-            batches.append(batch)
-            if stop.is_set():
-                break
-        return high, np.concatenate(batches), rows
-
-    limits = pairwise(_band_limits(flat, n, end))
-    if threads == 1:
-        yield from (scan(*band) for band in limits)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        ahead: deque = deque()
-        try:
-            for band in limits:
-                ahead.append(pool.submit(scan, *band))
-                if len(ahead) > threads:
-                    yield ahead.popleft().result()
-            while ahead:
-                yield ahead.popleft().result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+        if status == _CROWDED:
+            # Loops are spreading fast, as when two clusters meet. They seldom last, so go on from
+            # here with a thinner band.
+            band.after[:] = edges.rows
+            reached = lengths.levels[ends(due(agenda, lengths) >> 1)]
+            level, place, thickness = -1, int(sample.searchsorted(reached)), thickness // _THINNING
+        else:
+            taken, place = int(until), int(sample.searchsorted(level, "right"))
+            thickest = _BUSY_BAND * len(sample) if edges.marks.marked > n else place
+            thickness = int(min(2 * thickness + 1, place, thickest))
+    return edges.pairing
 
 
-def _band(flat: np.ndarray, low: float, high: float, rows: np.ndarray, stop: Event) -> np.ndarray:
-    """Put the edges up to `low` in `rows`. Returns the keys of those up to `high`, by length.
-
-    The bits of a positive float sort as the float does. A key has room for 31 of them, so the few
-    edges that these cannot tell apart are sorted again by their full lengths.
-    """
-    n = len(rows)
-    base, top = np.array([max(low, 0.0), high]).view(np.int64).clip(0).tolist()
-    shift = max((top - base).bit_length() - (63 - EDGE_BITS), 0)
-    keys, done, count = np.empty(n * n // 40 + 16384 + n, np.int64), 0, 0
-    while done < n:
-        if stop.is_set():
-            return keys[:0]
-        if count + n > len(keys):
-            keys = np.resize(keys, 2 * len(keys))
-        until = min(done + _ROWS_PER_CALL, n)
-        done, count = _split(
-            flat, flat.view(np.int64), low, high, base, shift, rows, done, until, keys, count
-        )
-    _mirror(rows)
-    keys = keys[:count]
-    keys.sort()
-    tied = np.empty(count, np.int32)
-    tied = tied[: _unordered_runs(flat, n, keys, tied)]
-    keys[tied] = keys[tied][np.argsort(_lengths(flat, n, keys[tied]))]
-    return keys
-
-
-@kernel
-def _above(n: int, u: int, word: int) -> int:
-    """The bits of a word that stand for vertices after `u`."""
-    valid = -1 if word < (n - 1) >> 6 else ~(-2 << ((n - 1) & 63))
-    return valid & (-2 << (u & 63)) if word == u >> 6 else valid
+@bare_kernel
+def _visit(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band) -> int:
+    """Work through the agenda, or until the caller must step in. Returns which it was."""
+    n, words = edges.rows.shape
+    for _ in range(_VISITS_PER_CALL):
+        item = due(agenda, lengths)
+        if item == NOTHING or not (births_left(agenda) or open_loops(edges.pairing)):
+            return _FINISHED
+        if room(agenda) < 2 * n:
+            return _CROWDED
+        prefetch(edges.marks.table, home(edges.marks.table, soon(agenda, 4) >> 1))
+        u, v = ends(item >> 1)
+        plain = marked = NONE
+        may_be_born = item & 1
+        if may_be_born or open_loops(edges.pairing):
+            plain, marked = look(edges, u, v, 0, words)
+        if may_be_born or marked != NONE:
+            if plain == NONE and (marked != NONE or connected(edges.pairing, u, v)):
+                plain = _settle(edges, agenda, lengths, band, u, v)
+            if insert(edges, u, v, 0, words, plain, marked, item >> 1) == FULL:
+                return FULL
+        else:
+            flip(edges.rows, u, v)
+        done(agenda)
+    return _PAUSED
 
 
-@kernel
-def _split(
-    flat: np.ndarray,
-    bits: np.ndarray,
-    low: float,
-    high: float,
-    base: int,
-    shift: int,
-    rows: np.ndarray,
-    start: int,
-    stop: int,
-    keys: np.ndarray,
-    count: int,
-) -> tuple[int, int]:
-    """Go through the upper triangle until `keys` may overflow. Returns the next row and count."""
-    n = len(rows)
-    fresh = np.empty(n + 64, np.int64)
-    for u in range(start, stop):
-        if count + n > len(keys):
-            return u, count
-        size = 0
-        for word in range(u >> 6, (n + 63) >> 6):
-            at = u * n + 64 * word
-            back = max(at + 64 - len(flat), 0)
-            valid = _above(n, u, word)
-            rows[u, word] = old = at_most(flat, at - back, low) >> back & valid
-            new = at_most(flat, at - back, high) >> back & valid & ~old
-            # Listing four at a time, some of them spare, avoids a hard-to-predict branch for each.
-            end = size + popcount(new)
-            while True:
-                for i in range(4):
-                    fresh[size + i] = 64 * word + lowest(new)
-                    new &= new - 1
-                size += 4
-                if new == 0:
-                    break
-            size = end
-        for i in range(size):
-            order = (max(bits[u * n + fresh[i]], 0) - base) >> shift
-            keys[count + i] = order << EDGE_BITS | u << VERTEX_BITS | fresh[i]
-        count += size
-    return stop, count
-
-
-@kernel
-def _mirror(rows: np.ndarray) -> None:
-    """Make an upper triangle of bits symmetric and set its diagonal, a 64 x 64 tile at a time."""
-    n = len(rows)
-    tile = np.empty(64, np.int64)
-    for down in range((n + 63) >> 6):
-        for across in range(down, (n + 63) >> 6):
-            for i in range(64):
-                tile[i] = rows[64 * down + i, across] if 64 * down + i < n else 0
-            # Swap the off-diagonal quarters, then those of each quarter, and so on.
-            half, mask = 32, 0xFFFFFFFF
-            while half:
-                for step in range(32):
-                    i = step + (step & -half)
-                    swap = (tile[i] >> half ^ tile[i + half]) & mask
-                    tile[i] ^= swap << half
-                    tile[i + half] ^= swap
-                half >>= 1
-                mask ^= mask << half
-            for i in range(min(64, n - 64 * across)):
-                rows[64 * across + i, down] |= tile[i] | (down == across) << i
-
-
-@kernel
-def _unordered_runs(flat: np.ndarray, n: int, keys: np.ndarray, tied: np.ndarray) -> int:
-    """List the positions of each run of keys that look equal and are out of order."""
-    count, start, ordered = 0, 0, True
-    for i in range(1, len(keys) + 1):
-        if i < len(keys) and (keys[i] ^ keys[i - 1]) >> EDGE_BITS == 0:
-            if ordered:
-                a, b = keys[i - 1], keys[i]
-                before = flat[(a >> VERTEX_BITS & VERTEX_MASK) * n + (a & VERTEX_MASK)]
-                ordered = before <= flat[(b >> VERTEX_BITS & VERTEX_MASK) * n + (b & VERTEX_MASK)]
-            continue
-        if not ordered:
-            for j in range(start, i):
-                tied[count] = j
-                count += 1
-        start, ordered = i, True
-    return count
-
-
-@kernel
-def _may_be_born(flat: np.ndarray, n: int, u: int, v: int) -> bool:
-    """Whether the lune of (u, v) may be empty, unless it is the first edge of just one end."""
-    length, at_u, at_v = flat[u * n + v], flat[u * n : u * n + n], flat[v * n : v * n + n]
-    inside, around_u, around_v = 0, 0, 0
-    for w in range(n):
-        inside += (at_u[w] < length) & (at_v[w] < length)
-        around_u += at_u[w] <= length
-        around_v += at_v[w] <= length
-    return inside == 0 and (around_u == 2) == (around_v == 2)
-
-
-@kernel
-def _last_birth(
-    flat: np.ndarray, rows: np.ndarray, first: int, stop: int, floor: float, end: float
-) -> float:
-    """The longest edge from vertices `first` to `stop` that may be born, or `floor`.
-
-    `rows` is the graph at a scale no larger than `floor`. A neighbour of u that is nearer to v
-    than u is lies in the lune of (u, v), and a few neighbours settle nearly every v.
-    """
-    n = len(rows)
-    last = (n - 1) >> 6
-    open_ = np.empty(last + 1, np.int64)
-    for u in range(first, min(stop, n)):
-        left = 0
-        for word in range(u >> 6, last + 1):
-            at = u * n + 64 * word
-            back = max(at + 64 - len(flat), 0)
-            inside = at_most(flat, at - back, end) & ~at_most(flat, at - back, floor)
-            open_[word] = inside >> back & _above(n, u, word)
-            left += popcount(open_[word])
-
-        # Each round takes the first edge still open, finds a vertex in its lune, and tries that
-        # vertex on all the others. The neighbours' bit rows go first, as they cost far less.
-        tried = 0
-        for block in range(last + 1):
-            todo = rows[u, block]
-            while todo and left and tried < 64:
-                w = 64 * block + lowest(todo)
-                todo &= todo - 1
-                left, tried = 0, tried + 1
-                for word in range(u >> 6, last + 1):
-                    open_[word] &= ~rows[w, word]
-                    left |= open_[word]
-        for word in range(u >> 6, last + 1):
-            while open_[word]:
-                v = 64 * word + lowest(open_[word])
-                open_[word] &= open_[word] - 1
-                length = flat[u * n + v]
-                witness, best, tried = -1, length, 0
-                for block in range(last + 1):
-                    todo = rows[u, block]
-                    while todo and (tried < 16 or witness < 0):
-                        tried += 1
-                        w = 64 * block + lowest(todo)
-                        todo &= todo - 1
-                        if flat[v * n + w] < best:
-                            witness, best = w, flat[v * n + w]
-                if witness < 0:
-                    if length > floor and _may_be_born(flat, n, u, v):
-                        floor = length
-                    continue
-                for later in range(word, last + 1):
-                    if open_[later]:
-                        back = max(max(u, witness) * n + 64 * later + 64 - len(flat), 0)
-                        at = 64 * later - back
-                        open_[later] &= ~(less(flat, witness * n + at, u * n + at) >> back)
-    return floor
+@step
+def _settle(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band, u: int, v: int) -> int:
+    """See the edges that share a triangle with the one that is due, until a plain vertex shows."""
+    words = band.after.shape[1]
+    for _ in range(2):
+        u, v = v, u
+        for block in range(0, words, WORDS):
+            unseen = load(band.unseen, u * words + block)
+            filled = occupied(both(unseen, load(band.after, v * words + block)))
+            while filled:
+                word = block + lowest(filled)
+                filled &= filled - 1
+                todo = band.unseen[u, word] & band.after[v, word]
+                while todo:
+                    w = 64 * word + lowest(todo)
+                    todo &= todo - 1
+                    flip(band.unseen, u, w)
+                    if not put(agenda, lengths, edge_of(u, w) << 1):
+                        flip(edges.rows, u, w)
+                        if has(edges.rows, v, w):
+                            return w
+    return NONE

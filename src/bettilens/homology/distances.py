@@ -3,14 +3,17 @@
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from bettilens.jit import kernel, summing_kernel
+from bettilens.homology.threads import row_runner
+from bettilens.homology.triangle import Triangle
+from bettilens.jit import bare_kernel, summing_kernel
 
 # Up to this width, and for small clouds, differences are no slower than a matrix product.
 _DIRECT_WIDTH = 24
 _DIRECT_WORK = 1 << 22
 # A squared distance below this share of the squared norms has lost digits to cancellation.
 _CANCELLED = 1e-3
-_WORK_PER_CALL = 1 << 32
+# Products are taken in blocks, so that nothing but the result is large.
+_BLOCK_ROWS, _BLOCK_COLUMNS = 64, 128
 
 
 def unit(points: np.ndarray) -> float:
@@ -18,79 +21,104 @@ def unit(points: np.ndarray) -> float:
     return float(np.ldexp(1.0, np.frexp(max(points.max(), -points.min()))[1] - 1))
 
 
-def euclidean(points: np.ndarray) -> np.ndarray:
-    """The symmetric float64 matrix of distances between the rows of a float64 array."""
-    n = len(points)
-    varying = (points != points[0]).any(axis=0)
-    if not varying.any():
-        return np.zeros((n, n))
-    points = np.ascontiguousarray(points if varying.all() else points[:, varying])
-    scale, width = unit(points), points.shape[1]
-    points = points / scale
-    out = np.empty((n, n))
-    step = max(_WORK_PER_CALL // (n * max(width, 64)), 8)
-    if width <= _DIRECT_WIDTH or n * n * width <= _DIRECT_WORK:
-        columns = np.ascontiguousarray(points.T)
-        for start in range(0, n, step):
-            _differences(columns, scale, start, min(start + step, n), out)
+def euclidean(points: np.ndarray, threads: int = 1) -> Triangle:
+    """The distances between the rows of a float64 array."""
+    n, out = len(points), Triangle.empty(len(points))
+    bounds = np.array([points.min(axis=0), points.max(axis=0)])
+    (varying,) = (bounds[0] != bounds[1]).nonzero()
+    if len(varying) == 0:
+        out.values[:] = 0
+        return out
+    scale = max(unit(bounds[:, varying]), np.finfo(float).tiny)
+    if len(varying) <= max(_DIRECT_WIDTH, _DIRECT_WORK // (n * n)):
+        with row_runner(n, threads) as by_rows:
+            by_rows(_differences, np.divide(points.T[varying], scale, order="C"), scale, out)
         return out
 
+    points, norms = np.require(points, requirements=["C", "W"]), np.zeros(n)
     # The origin moves to values from the data, so that whole numbers stay whole and ties stay ties.
-    sample = points[:: max(n // 32, 1)]
-    centred = points - np.sort(sample, axis=0)[len(sample) // 2]
-    norms = np.einsum("ij,ij->i", centred, centred)
-    step = min(step, 256)
-    for start in range(0, n, step):
-        stop = min(start + step, n)
-        np.matmul(centred[start:stop], centred[start:].T, out=out[start:stop, start:])
-        _from_products(points, norms, scale, start, stop, out)
+    sample = points[:: max(n // 16, 1)]
+    origin = np.sort(sample, axis=0)[len(sample) // 2]
+    height, width = max(_BLOCK_ROWS, n // 32), max(_BLOCK_COLUMNS, n // 8)
+    buffers = np.empty(n * min(width, len(varying))), np.empty(n * height)
+    for left in range(0, len(varying), width):
+        columns = varying[left : left + width]
+        block = buffers[0][: n * len(columns)].reshape(n, -1)
+        _centre(points, columns, origin, 1 / scale, block)
+        norms += np.einsum("ij,ij->i", block, block)
+        for top in range(0, n, height):
+            stop = min(top + height, n)
+            products = buffers[1][: (stop - top) * (n - top)].reshape(stop - top, -1)
+            np.matmul(block[top:stop], block[top:].T, out=products)
+            _add_products(products, left > 0, out, top)
+            if left + width >= len(varying):
+                _from_products(points, norms, scale, out, top, stop)
     return out
 
 
-@kernel
-def _differences(columns: np.ndarray, scale: float, start: int, stop: int, out: np.ndarray) -> None:
+@bare_kernel
+def _differences(columns: np.ndarray, scale: float, out: Triangle, first: int, stop: int) -> None:
     width, n = columns.shape
-    for u in range(start, stop):
-        row = out[u]
-        for v in range(n):
-            row[v] = 0.0
+    for u in range(first, stop):
+        row, size = out.values[out.starts[u] + u + 1 :], n - u - 1
+        for i in range(size):
+            row[i] = 0.0
         for k in range(0, width - 1, 2):
-            a, b = columns[k], columns[k + 1]
-            x, y = a[u], b[u]
-            for v in range(n):
-                row[v] += (a[v] - x) * (a[v] - x) + (b[v] - y) * (b[v] - y)
-        a, odd = columns[width - 1], float(width % 2)
-        x = a[u]
-        for v in range(n):
-            row[v] = np.sqrt(row[v] + odd * (a[v] - x) * (a[v] - x)) * scale
+            a, b, x, y = (
+                columns[k, u + 1 :],
+                columns[k + 1, u + 1 :],
+                columns[k, u],
+                columns[k + 1, u],
+            )
+            for i in range(size):
+                row[i] += (a[i] - x) * (a[i] - x) + (b[i] - y) * (b[i] - y)
+        a, x, odd = columns[width - 1, u + 1 :], columns[width - 1, u], float(width % 2)
+        for i in range(size):
+            row[i] = np.sqrt(row[i] + odd * (a[i] - x) * (a[i] - x)) * scale
 
 
-@kernel
-def _from_products(
-    points: np.ndarray, norms: np.ndarray, scale: float, start: int, stop: int, out: np.ndarray
+@bare_kernel
+def _centre(
+    points: np.ndarray,
+    columns: np.ndarray,
+    origin: np.ndarray,
+    factor: float,
+    out: np.ndarray,
 ) -> None:
-    """Turn the inner products right of the diagonal into distances, and mirror them."""
-    n, width = points.shape
-    for u in range(start, stop):
-        row, others, own = out[u][u + 1 :], norms[u + 1 :], norms[u]
+    for u in range(len(points)):
+        for i in range(len(columns)):
+            out[u, i] = points[u, columns[i]] * factor - origin[columns[i]] * factor
+
+
+@bare_kernel
+def _add_products(products: np.ndarray, add: bool, out: Triangle, top: int) -> None:
+    for down in range(len(products)):
+        new, row = products[down, down + 1 :], out.values[out.starts[top + down] + top + down + 1 :]
+        for i in range(len(new)):
+            row[i] = row[i] + new[i] if add else new[i]
+
+
+@summing_kernel
+def _from_products(
+    points: np.ndarray, norms: np.ndarray, scale: float, out: Triangle, first: int, stop: int
+) -> None:
+    """Turn inner products into distances."""
+    factor = 1 / scale
+    for u in range(first, stop):
+        row, others, own = out.values[out.starts[u] + u + 1 :], norms[u + 1 :], norms[u]
         doubtful = 0
-        for i in range(len(row)):
+        for i in range(len(others)):
             square = own + others[i] - 2 * row[i]
             lost = square <= _CANCELLED * (own + others[i])
             doubtful += lost
             row[i] = -1.0 if lost else np.sqrt(abs(square)) * scale
-        for i in range(len(row) if doubtful else 0):
+        for i in range(len(others) if doubtful else 0):
             if row[i] < 0:
-                square = 0.0
-                for k in range(width):
-                    step = points[u, k] - points[u + 1 + i, k]
+                a, b, square = points[u], points[u + 1 + i], 0.0
+                for k in range(len(a)):
+                    step = (a[k] - b[k]) * factor
                     square += step * step
                 row[i] = np.sqrt(square) * scale
-        out[u, u] = 0.0
-    for tile in range(start, n, 8):
-        for u in range(start, min(stop, tile + 8)):
-            for v in range(max(tile, u + 1), min(tile + 8, n)):
-                out[v, u] = out[u, v]
 
 
 def compact(points: np.ndarray) -> np.ndarray:
@@ -136,11 +164,12 @@ def _pair_distances(points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return out
 
 
-def cosine(points: np.ndarray) -> np.ndarray:
+def cosine(points: np.ndarray, threads: int) -> Triangle:
     """One minus the cosine, from the chords between directions, which keeps small angles exact."""
-    chords = euclidean(directions(points))
-    chords *= chords
-    chords /= 2
+    chords = euclidean(directions(points), threads)
+    values = chords.values
+    values *= values
+    values /= 2
     return chords
 
 
@@ -149,28 +178,3 @@ def directions(points: np.ndarray) -> np.ndarray:
     peaks = np.abs(points).max(axis=1, keepdims=True)
     scaled = np.c_[points / np.where(peaks > 0, peaks, 1), peaks == 0]
     return scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
-
-
-def is_clean(distances: np.ndarray) -> bool:
-    """Whether a square matrix is symmetric and has a zero diagonal, no NaN and nothing negative.
-
-    Reading a large matrix by columns is slow, so symmetry is tested as Freivalds tests a product:
-    for random a and b, aMb equals bMa, here on the entries' bits and modulo 2**64.
-    """
-    a, b = np.random.default_rng(0).integers(1 << 63, size=(2, len(distances)), dtype=np.uint64)
-    bits = np.require(distances, requirements=["C", "W"]).view(np.uint64)
-    return not distances.diagonal().any() and _looks_symmetric(bits, a, b)
-
-
-@kernel
-def _looks_symmetric(bits: np.ndarray, a: np.ndarray, b: np.ndarray) -> bool:
-    balance = largest = np.uint64(0)
-    for u in range(len(bits)):
-        row, by_a, by_b = bits[u], np.uint64(0), np.uint64(0)
-        for v in range(len(row)):
-            largest = max(largest, row[v])
-            mixed = row[v] ^ row[v] >> np.uint64(26) ^ row[v] >> np.uint64(52)
-            by_a, by_b = by_a + mixed * a[v], by_b + mixed * b[v]
-        balance += b[u] * by_a - a[u] * by_b
-    # As integers, negative floats and NaN come after infinity.
-    return bool(balance == 0 and largest <= np.uint64(0x7FF0000000000000))

@@ -9,6 +9,7 @@ from scipy.sparse.linalg import eigsh
 from bettilens.homology.distances import cosine, directions, euclidean, unit
 from bettilens.homology.neighbours import distinct_rows, neighbours
 from bettilens.homology.sparse import Graph, check_edges
+from bettilens.homology.triangle import Triangle
 from bettilens.support import unknown_name
 
 METRICS = ("euclidean", "cosine", "geodesic", "diffusion", "resistance")
@@ -24,20 +25,22 @@ def check_metric(metric: str, *others: str) -> str:
     return metric
 
 
-def distance_matrix(points: np.ndarray, metric: str) -> np.ndarray:
-    """All distances between the rows, in any of `METRICS`."""
+def all_distances(points: np.ndarray, metric: str, threads: int = 1) -> Triangle:
+    """The distances between the rows, in any of `METRICS`."""
     points = np.asarray(points, np.float64)
     if metric == "cosine":
-        return cosine(points)
+        return cosine(points, threads)
     if metric == "geodesic":
         first, place = distinct_rows(points)
         graph = neighbour_graph(points[first], GEODESIC_NEIGHBOURS)
-        hops = np.empty((len(place), len(place)))
+        hops = Triangle.empty(len(place))
         for start in range(0, len(place), 64):
-            sources = slice(start, start + 64)
-            hops[sources] = csgraph.dijkstra(graph, indices=place[sources])[:, place]
+            for u, row in enumerate(
+                csgraph.dijkstra(graph, indices=place[start : start + 64]), start
+            ):
+                hops.row(u)[:] = row[place[u + 1 :]]
         return hops
-    return euclidean(coordinates(points, metric))
+    return euclidean(coordinates(points, metric), threads)
 
 
 def coordinates(points: np.ndarray, metric: str) -> np.ndarray:

@@ -161,7 +161,7 @@ def _at_fixed_scale(points: np.ndarray, maxdim: int, metric: str, scale: float) 
     if metric == "geodesic":
         graph = metrics.hop_graph(points[rows].astype(np.float64), scale * LIFE)
     else:
-        distances = metrics.distance_matrix(points[rows], metric.replace("auto", "euclidean"))
+        distances = metrics.all_distances(points[rows], metric.replace("auto", "euclidean"))
         graph = graph_of(distances, scale * LIFE)
     voids = graph if maxdim == 2 else None
     return _count(survey(points), graph, voids, vertex, rows, maxdim, scale, 1.0)

@@ -10,8 +10,9 @@ from bettilens.homology import checks
 from bettilens.homology.bars import Barcode, longest_first
 from bettilens.homology.dense import dense_bars
 from bettilens.homology.higher import library_bars
-from bettilens.homology.metrics import check_metric, distance_matrix
+from bettilens.homology.metrics import all_distances, check_metric
 from bettilens.homology.sparse import Graph, check_edges
+from bettilens.homology.triangle import Triangle
 
 # The most points for each `maxdim`. With a cutoff, H2 is limited by its edges instead.
 MAX_POINTS = (30_000, 30_000, 2_000, 300, 120, 70)
@@ -58,9 +59,9 @@ def barcode(
     check_size(len(points), hardness if np.isinf(cutoff) or maxdim > 2 else 0)
 
     if metric == "precomputed":
-        distances, rounding = checks.as_distances(points), 0.0
+        distances, rounding = checks.as_distances(points, threads), 0.0
     else:
-        distances, rounding = distance_matrix(checks.as_points(points), metric), _ROUNDING
+        distances, rounding = all_distances(checks.as_points(points), metric, threads), _ROUNDING
     bars = []
     if maxdim >= first:
         bars = library_bars(graph_of(distances, cutoff), first, maxdim, coeff)
@@ -83,10 +84,16 @@ def check_size(n: int, maxdim: int) -> None:
         )
 
 
-def graph_of(distances: np.ndarray, cutoff: float) -> Graph:
+def graph_of(distances: Triangle, cutoff: float) -> Graph:
     """The edges that matter: up to the cutoff, or until one point is joined to all others."""
-    near = distances <= min(cutoff, distances.max(axis=1).min(), np.finfo(float).max)
-    check_edges(int(np.count_nonzero(near) - len(near)) // 2)
-    u, v = np.nonzero(np.triu(near, 1))
-    order = np.argsort(distances[u, v], kind="stable")
-    return Graph(len(distances), u[order], v[order], distances[u, v][order])
+    rows, farthest = [distances.row(u) for u in range(distances.n)], np.zeros(distances.n)
+    for i, row in enumerate(rows):
+        farthest[i] = row.max(initial=farthest[i])
+        np.maximum(farthest[i + 1 :], row, out=farthest[i + 1 :])
+    end = min(cutoff, farthest.min(), np.finfo(float).max)
+    counts = [int(np.count_nonzero(row <= end)) for row in rows]
+    check_edges(sum(counts))
+    u = np.repeat(np.arange(len(rows)), counts)
+    v = u + 1 + np.concatenate([np.flatnonzero(row <= end) for row in rows])
+    order = np.argsort(lengths := distances.at(u, v), kind="stable")
+    return Graph(len(rows), u[order], v[order], lengths[order])

@@ -6,10 +6,14 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from bettilens.homology.lunes import EDGE_BITS, VERTEX_BITS, critical_edges, no_edges
-from bettilens.homology.pairing import Pairing
+from bettilens.homology.bitrows import add_loops, no_edges
+from bettilens.homology.lunes import Complex, insert, look
+from bettilens.homology.pairing import FULL
+from bettilens.homology.vectors import WORDS
+from bettilens.jit import bare_kernel
 
 MAX_EDGES = 30_000_000
+_EDGES_PER_CALL = 1 << 16
 
 
 def check_edges(count: int, limit: int = MAX_EDGES) -> None:
@@ -62,30 +66,26 @@ class GraphHomology:
 
     def __init__(self, graph: Graph) -> None:
         u, v = graph.u.astype(np.int64), graph.v.astype(np.int64)
-        reach = np.arange(graph.n)
-        np.maximum.at(reach, u, v)
-        self._keys = np.arange(len(u)) << EDGE_BITS | u << VERTEX_BITS | v
-        self._pairing = pairing = Pairing(reach)
-        rows = no_edges(graph.n)
-        rows[np.arange(graph.n), np.arange(graph.n) >> 6] = 1 << (np.arange(graph.n) & 63)
-        batches = list(critical_edges(self._keys, rows, pairing.offsets, pairing.table))
-        self._apexes = pairing.table[pairing.offsets[u] + v]
-        for events in batches:
-            pairing.add(events)
+        edges, spans = Complex.start(*no_edges(graph.n, 2)), np.tile([graph.n, 0], (graph.n, 1))
+        add_loops(edges.rows)
+        self._classes, added = np.empty(len(u), np.int32), 0
+        while added < len(u):
+            stop = min(added + _EDGES_PER_CALL, len(u))
+            added = _insert_all(edges, spans, u, v, added, stop, self._classes)
+            edges = edges if added == stop else edges.grown()
 
-        self._graph = graph
+        self._graph, self._pairing = graph, (pairing := edges.pairing)
         self.components = np.c_[np.zeros(graph.n), np.full(graph.n, np.inf)]
-        self.components[: len(pairing.merges), 1] = graph.lengths[pairing.merges >> EDGE_BITS]
-        ends = pairing.loops >> EDGE_BITS
-        self.loops = np.append(graph.lengths, np.inf)[ends]  # ALIVE is -1
-        self.births = ends[:, 0]
+        self.components[: len(pairing.merges), 1] = graph.lengths[pairing.merges]
+        self.loops = np.append(graph.lengths, np.inf)[pairing.loops]  # ALIVE is -1
+        self.births = pairing.loops[:, 0]
 
     def pieces(self, scale: float) -> np.ndarray:
         """The component of each vertex at `scale`, numbered as their bars are: longest first.
 
         When two components meet, the smaller one's bar ends.
         """
-        graph, merges = self._graph, self._pairing.merges >> EDGE_BITS
+        graph, merges = self._graph, self._pairing.merges
         early = graph.lengths[merges] <= scale
         piece = components(graph.n, graph.u[merges[early]], graph.v[merges[early]])
         sizes = np.bincount(piece)
@@ -103,6 +103,30 @@ class GraphHomology:
         """
         if len(chosen) == 0:
             return np.zeros((edges, 0), bool)
-        words = self._pairing.cocycles(self._keys[:edges], self._apexes, chosen)
+        words = self._pairing.cocycles(self._classes[:edges], chosen)
         bits = np.unpackbits(words.view(np.uint8), axis=1, count=len(chosen), bitorder="little")
         return bits.astype(bool)
+
+
+@bare_kernel
+def _insert_all(
+    edges: Complex,
+    spans: np.ndarray,
+    us: np.ndarray,
+    vs: np.ndarray,
+    first: int,
+    stop: int,
+    classes: np.ndarray,
+) -> int:
+    """Insert edges until the pairing is full. `spans` bounds the words that each row uses."""
+    for index in range(first, stop):
+        u, v = us[index], vs[index]
+        low, high = max(spans[u, 0], spans[v, 0]), min(spans[u, 1], spans[v, 1])
+        plain, marked = look(edges, u, v, low, high)
+        classes[index] = insert(edges, u, v, low, high, plain, marked, index)
+        if classes[index] == FULL:
+            return index
+        for a, b in ((u, v), (v, u)):
+            block = (b >> 6) & -WORDS
+            spans[a, 0], spans[a, 1] = min(spans[a, 0], block), max(spans[a, 1], block + WORDS)
+    return stop

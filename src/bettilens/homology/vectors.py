@@ -11,6 +11,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
 WORDS = 8  # 64-bit words in a block
+TILE = 8  # the side of a square that is transposed at once
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, WORDS)
@@ -46,6 +47,7 @@ def _instruction(result: Any, arity: int) -> Callable[..., Any]:
             lambda _, a: (result(a), generate),
             lambda _, a, b: (result(a, b), generate),
             lambda _, a, b, c: (result(a, b, c), generate),
+            lambda _, a, b, c, d: (result(a, b, c, d), generate),
         )
         return intrinsic(typers[arity - 1])
 
@@ -54,6 +56,13 @@ def _instruction(result: Any, arity: int) -> Callable[..., Any]:
 
 def _at(builder: Any, data: Any, index: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+
+def _repeated(builder: Any, value: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, count), None)
+    single = builder.insert_element(empty, value, _WORD(0))
+    zeros = ir.Constant(ir.VectorType(ir.IntType(32), count), None)
+    return builder.shuffle_vector(single, single, zeros)
 
 
 @_instruction(Block(), 2)
@@ -70,6 +79,16 @@ def store(builder: Any, words: Any, index: Any, block: Any) -> Any:
 @_instruction(Block(), 2)
 def both(builder: Any, a: Any, b: Any) -> Any:
     return builder.and_(a, b)
+
+
+@_instruction(Block(), 2)
+def either(builder: Any, a: Any, b: Any) -> Any:
+    return builder.or_(a, b)
+
+
+@_instruction(Block(), 1)
+def spread(builder: Any, word: Any) -> Any:
+    return _repeated(builder, word, WORDS)
 
 
 @_instruction(Block(), 2)
@@ -90,11 +109,6 @@ def lowest(builder: Any, word: Any) -> Any:
     return builder.cttz(word, ir.Constant(ir.IntType(1), 0))
 
 
-@_instruction(types.int64, 1)
-def popcount(builder: Any, word: Any) -> Any:
-    return builder.ctpop(word)
-
-
 @_instruction(types.int64, 2)
 def prefetch(builder: Any, array: Any, index: Any) -> Any:
     """Start fetching the cache line of `array[index]`."""
@@ -106,22 +120,33 @@ def prefetch(builder: Any, array: Any, index: Any) -> Any:
     return index
 
 
-_DOUBLES = ir.VectorType(ir.DoubleType(), 64)
-
-
 @_instruction(types.int64, 3)
 def at_most(builder: Any, values: Any, index: Any, limit: Any) -> Any:
-    """Bit i says whether `values[index + i] <= limit`, for 64 values."""
-    single = builder.insert_element(ir.Constant(_DOUBLES, None), limit, _WORD(0))
-    limits = builder.shuffle_vector(
-        single, single, ir.Constant(ir.VectorType(ir.IntType(32), 64), None)
-    )
-    loaded = builder.load(_at(builder, values, index, _DOUBLES), align=8)
-    return builder.bitcast(builder.fcmp_ordered("<=", loaded, limits), _WORD)
+    """Bit i says whether `values[index + i] <= limit`, for 64 floats or unsigned integers."""
+    kind = values.type.pointee
+    whole = isinstance(kind, ir.IntType)
+    limits = _repeated(builder, builder.trunc(limit, kind) if whole else limit, 64)
+    loaded = builder.load(_at(builder, values, index, limits.type), align=1)
+    compare = builder.icmp_unsigned if whole else builder.fcmp_ordered
+    return builder.bitcast(compare("<=", loaded, limits), _WORD)
 
 
-@_instruction(types.int64, 3)
-def less(builder: Any, values: Any, first: Any, second: Any) -> Any:
-    """Bit i says whether `values[first + i] < values[second + i]`, for 64 values."""
-    a, b = (builder.load(_at(builder, values, i, _DOUBLES), align=8) for i in (first, second))
-    return builder.bitcast(builder.fcmp_ordered("<", a, b), _WORD)
+@_instruction(types.int64, 4)
+def mirror_tile(builder: Any, matrix: Any, width: Any, row: Any, column: Any) -> Any:
+    """Copy the tile at `[row, column]`, transposed, to `[column, row]`."""
+    vector = ir.VectorType(matrix.type.pointee, TILE)
+
+    def lines(top: Any, left: Any) -> list[Any]:
+        starts = (builder.mul(builder.add(top, _WORD(i)), width) for i in range(TILE))
+        return [_at(builder, matrix, builder.add(start, left), vector) for start in starts]
+
+    # Three perfect shuffles of 64 values swap the two halves of each one's index.
+    tile, half = [builder.load(line, align=1) for line in lines(row, column)], TILE // 2
+    lanes = [lane + side for lane in range(TILE) for side in (0, TILE)]
+    masks = [ir.VectorType(ir.IntType(32), TILE)(part) for part in (lanes[:TILE], lanes[TILE:])]
+    for _ in range(3):
+        pairs = zip(tile[:half], tile[half:], strict=True)
+        tile = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
+    for values, line in zip(tile, lines(column, row), strict=True):
+        builder.store(values, line, align=1)
+    return row

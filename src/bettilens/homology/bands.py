@@ -1,0 +1,85 @@
+"""The next band of edge lengths, as bit rows, and the edges in it that need a visit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bettilens.homology.agenda import Agenda
+from bettilens.homology.bitrows import edge_of, ends, flip, has, list_bits, with_room
+from bettilens.homology.lengths import Lengths
+from bettilens.homology.lunes import Complex
+from bettilens.homology.threads import Runner
+from bettilens.homology.vectors import WORDS, at_most, both, either, load, spread, store
+from bettilens.jit import bare_kernel, kernel
+
+
+class Band(NamedTuple):
+    """The bit rows of the graph at the band's end, and of its edges that nothing has looked at."""
+
+    after: np.ndarray
+    unseen: np.ndarray
+
+
+def open_band(
+    band: Band, level: int, edges: Complex, births: np.ndarray, lengths: Lengths, by_rows: Runner
+) -> Agenda:
+    """Let all of the last band in, and plan the one up to `level`, in which `births` lie."""
+    n = len(edges.rows)
+    by_rows(_fill, lengths.levels, level, edges.rows, *band)
+    items = np.concatenate([births << 1 | 1, *by_rows(_beside_marks, edges.marks.rows, *band)])
+    # Putting in this many items takes about as long as planning anew.
+    room = 6 * n + n * n // 512 + len(items) // 8
+    return Agenda.start(items[: _see(items, band.unseen)], room, lengths)
+
+
+@bare_kernel
+def _fill(
+    levels: np.ndarray,
+    level: int,
+    before: np.ndarray,
+    after: np.ndarray,
+    unseen: np.ndarray,
+    first: int,
+    stop: int,
+) -> None:
+    for u in range(first, stop):
+        for word in range(len(levels) >> 6):
+            old, new = after[u, word], at_most(levels, u * len(levels) + 64 * word, level)
+            before[u, word], after[u, word], unseen[u, word] = old, new, old ^ new
+
+
+@kernel
+def _beside_marks(
+    marks: np.ndarray, after: np.ndarray, unseen: np.ndarray, first: int, stop: int
+) -> np.ndarray:
+    """Items for the unseen edges that share a vertex and a triangle with a marked one."""
+    n, words = marks.shape
+    row, others = np.empty(words, np.int64), np.empty(n, np.int64)
+    found, count = np.empty(8 * (stop - first), np.int64), 0
+    for u in range(first, stop):
+        size = list_bits(marks[u], others)
+        if size == 0:
+            continue
+        for i in range(0, words, WORDS):
+            reached = spread(0)
+            for j in range(size):
+                reached = either(reached, load(after, others[j] * words + i))
+            store(row, i, both(reached, load(unseen, u * words + i)))
+        size = list_bits(row, others)
+        found = with_room(found, count, size)
+        for i in range(size):
+            found[count + i] = edge_of(u, others[i]) << 1
+        count += size
+    return found[:count]
+
+
+@bare_kernel
+def _see(items: np.ndarray, unseen: np.ndarray) -> int:
+    """Take the items' edges out of `unseen`, and drop repeats. Returns how many items are left."""
+    kept = 0
+    for item in items:
+        u, v = ends(item >> 1)
+        if has(unseen, u, v):
+            flip(unseen, u, v)
+            items[kept], kept = item, kept + 1
+    return kept

@@ -1,0 +1,105 @@
+"""The lengths of all edges: exact, as ranks that nearly sort them, and as coarse levels.
+
+A length is handled as the integer with the same bits, since positive floats sort as those do.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bettilens.homology.bitrows import ends
+from bettilens.homology.threads import Runner
+from bettilens.homology.triangle import Triangle
+from bettilens.homology.vectors import TILE, mirror_tile
+from bettilens.jit import bare_kernel, step
+
+NEVER = 0xFFFF  # the level of an edge beyond the cutoff
+_FINER = 15  # the bits that a rank has beyond those of a level
+_TOP_RANK = (NEVER << _FINER) - 1
+
+
+class Lengths(NamedTuple):
+    """Of two edges, the one with the lower rank or level is the shorter.
+
+    Attributes:
+        exact: With `starts`, a `Triangle` of the lengths.
+        levels: A symmetric matrix, padded with `NEVER` to a multiple of 64.
+        base: Ranks go up from here in steps of `2 ** shift`, across the lengths of a sample.
+    """
+
+    exact: np.ndarray
+    starts: np.ndarray
+    levels: np.ndarray
+    base: int
+    shift: int
+
+
+def measure(distances: Triangle, cutoff: float, by_rows: Runner) -> tuple[Lengths, np.ndarray]:
+    """The lengths, and the sorted levels of a sample of the edges."""
+    n, exact = distances.n, distances.values.view(np.int64)
+    end = np.float64(min(abs(cutoff), np.finfo(float).max)).view(np.int64)
+    sample, levels = np.empty(4 * n + 64, np.int64), np.empty((n + 63 & -64,) * 2, np.uint16)
+    base, shift = _sample(exact, distances.starts, end, sample)
+    lengths = Lengths(exact, distances.starts, levels, base, shift)
+    levels[n:] = NEVER
+    by_rows(_round_rows, lengths, end)
+    sample.sort()
+    return lengths, sample
+
+
+@bare_kernel
+def _sample(exact: np.ndarray, starts: np.ndarray, end: int, out: np.ndarray) -> tuple[int, int]:
+    n, state, least, most, shift = len(starts), 0, end, 0, 0
+    for i in range(len(out)):
+        state = state * 6364136223846793005 + 1442695040888963407  # Knuth's generator
+        u = (state >> 48 & 0xFFFF) * n >> 16
+        v = (state >> 32 & 0xFFFF) * (n - 1) >> 16
+        out[i] = exact[starts[u] + v + 1] if v >= u else exact[starts[v] + u]
+        if 0 < out[i] <= end:
+            least, most = min(least, out[i]), max(most, out[i])
+    while (most - least) >> shift >= _TOP_RANK:
+        shift += 1
+    for i in range(len(out)):
+        out[i] = _rank(out[i], least, shift) >> _FINER
+    return least, shift
+
+
+@bare_kernel
+def _round_rows(lengths: Lengths, end: int, first: int, stop: int) -> None:
+    """Fill in these rows right of the diagonal, and these columns below it."""
+    n, levels, size = len(lengths.starts), lengths.levels, len(lengths.levels)
+    for top in range(first, stop, 32):  # a cache line of each row below
+        for u in range(top, min(top + 32, n)):
+            row, out = lengths.exact[lengths.starts[u] + u + 1 :], levels[u, u + 1 :]
+            for i in range(n - u - 1):
+                out[i] = rank(lengths, row[i]) >> _FINER if row[i] <= end else NEVER
+            for v in range(n, size):
+                levels[u, v] = NEVER
+            for v in range(u & -TILE, u):
+                levels[u, v] = levels[v, u]
+            levels[u, u] = 0
+        for v in range(top, n, TILE):
+            for u in range(top, min(top + 32, v), TILE):
+                mirror_tile(levels, size, u, v)
+
+
+@step
+def length_of(lengths: Lengths, edge: int) -> int:
+    u, v = ends(edge)
+    return lengths.exact[lengths.starts[u] + v]
+
+
+@step
+def precedes(length: int, edge: int, other_length: int, other: int) -> bool:
+    """The order of the filtration. Of two edges of equal length, the larger integer comes first."""
+    return (length < other_length) | ((length == other_length) & (edge > other))
+
+
+@step
+def _rank(length: int, base: int, shift: int) -> int:
+    return min((max(length, base) - base) >> shift, _TOP_RANK)
+
+
+@step
+def rank(lengths: Lengths, length: int) -> int:
+    return _rank(length, lengths.base, lengths.shift)

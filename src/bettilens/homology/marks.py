@@ -1,0 +1,100 @@
+"""The classes of the few edges whose class is not zero, in a hash table beside their bit rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bettilens.homology.bitrows import EDGE_BITS, EDGE_MASK, edge_of, ends, flip, has
+from bettilens.homology.pairing import FULL, Pairing, add
+from bettilens.jit import bare_kernel, step
+
+_FILLED, _MARKED = range(2)  # counters
+
+
+class Marks(NamedTuple):
+    """An edge is marked if its class was not zero when last seen.
+
+    Attributes:
+        rows: The bit rows of the marked edges.
+        table: Entries of a record and then an edge, by linear probing. Zero is a free place.
+    """
+
+    rows: np.ndarray
+    table: np.ndarray
+    counters: np.ndarray
+
+    @classmethod
+    def start(cls, rows: np.ndarray) -> "Marks":
+        return cls(rows, np.zeros(16 * len(rows), np.int64), np.zeros(2, np.int64))
+
+    @property
+    def marked(self) -> int:
+        return self.counters[_MARKED]
+
+    def grown(self) -> "Marks":
+        table = np.zeros(5 * self.marked + 16 * len(self.rows), np.int64)
+        _move(self.table, table)
+        self.counters[_FILLED] = self.marked
+        return self._replace(table=table)
+
+
+@step
+def is_full(marks: Marks) -> bool:
+    return 2 * marks.counters[_FILLED] > len(marks.table)
+
+
+@step
+def home(table: np.ndarray, edge: int) -> int:
+    """Where probing starts. Places keep their order in a larger table, so moving is quick."""
+    return (edge * -0x61C8864680B583EB >> 33 & 0x7FFFFFFF) * len(table) >> 31
+
+
+@step
+def _place(table: np.ndarray, edge: int) -> int:
+    at = home(table, edge)
+    while table[at] and table[at] & EDGE_MASK != edge:
+        at = at + 1 if at + 1 < len(table) else 0
+    return at
+
+
+@bare_kernel
+def _move(old: np.ndarray, new: np.ndarray) -> None:
+    for entry in old:
+        if entry > EDGE_MASK:
+            new[_place(new, entry & EDGE_MASK)] = entry
+
+
+@step
+def mark(marks: Marks, u: int, v: int, record: int) -> None:
+    marks.table[_place(marks.table, edge_of(u, v))] = record << EDGE_BITS | edge_of(u, v)
+    flip(marks.rows, u, v)
+    marks.counters[_FILLED] += 1
+    marks.counters[_MARKED] += 1
+
+
+@step
+def _update(marks: Marks, pairing: Pairing, at: int) -> int:
+    edge, record = marks.table[at] & EDGE_MASK, add(pairing, marks.table[at] >> EDGE_BITS, 0)
+    if record != FULL:
+        marks.table[at] = record << EDGE_BITS | edge
+    if record == 0:
+        u, v = ends(edge)
+        flip(marks.rows, u, v)
+        marks.counters[_MARKED] -= 1
+    return record
+
+
+@step
+def class_of(marks: Marks, pairing: Pairing, u: int, v: int) -> int:
+    """The class of an edge in living generators. One that has become zero loses its mark."""
+    if not has(marks.rows, u, v):
+        return 0
+    return _update(marks, pairing, _place(marks.table, edge_of(u, v)))
+
+
+@bare_kernel
+def refresh(marks: Marks, pairing: Pairing) -> None:
+    """Unmark the edges whose class has become zero, as far as the pairing has room to tell."""
+    for at in range(len(marks.table)):
+        if marks.table[at] > EDGE_MASK:
+            _update(marks, pairing, at)
