@@ -3,21 +3,28 @@
 Each edge that starts a loop is a generator, and a class is a set of generators. When a triangle's
 boundary is not zero, its youngest generator dies, and then stands for the sum of the others.
 
-A class is a record in one pool of integers: its length, then its generators. Record 0 is zero.
+A class is a record in one pool of integers: its length, then its entries. Record 0 is zero. An entry
+is the number of a group of 32 generators and then a bit for each, since in high dimension a class
+can hold thousands.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from bettilens.homology.vectors import highest, lowest
 from bettilens.jit import inner, kernel, step
 
 ALIVE = -1
 FULL = -1  # in place of a record: grow the tables, and try again
 # Columns of the generators' table. A dead generator's sum is kept as it was at its death, and also
-# brought up to date as the generators in it die. The last three are room for `_expanded` to work.
-_BIRTH, _DEATH, _SUM, _SUM_AT_DEATH, _ODD, _FRAME, _CHECKED, _COLUMNS = range(8)
-_USED, _BORN, _OPEN, _MERGED = range(4)  # counters
+# brought up to date as the generators in it die; its stamp is the count of deaths at that time.
+# The last two are a stack for `_expanded`.
+_BIRTH, _DEATH, _SUM, _SUM_AT_DEATH, _STAMP, _FRAME, _CHECKED, _COLUMNS = range(8)
+_DEAD, _TOTAL = range(2)  # columns of the groups' table
+_USED, _BORN, _DIED, _MERGED = range(4)  # counters
+_GROUP = 32
+_MEMBERS = (1 << _GROUP) - 1
 
 
 class Pairing(NamedTuple):
@@ -26,24 +33,28 @@ class Pairing(NamedTuple):
     parents: np.ndarray
     merge_times: np.ndarray
     generators: np.ndarray
+    groups: np.ndarray
     pool: np.ndarray
     counters: np.ndarray
 
     @classmethod
     def start(cls, n: int) -> "Pairing":
-        generators, pool = np.empty((4 * n, _COLUMNS), np.int64), np.zeros(64 * n, np.int32)
-        return cls(np.arange(n), np.empty(n, np.int64), generators, pool, np.array([1, 0, 0, 0]))
+        generators = np.empty((4 * n, _COLUMNS), np.int64)
+        groups, pool = np.zeros((4 * n // _GROUP + 1, 2), np.int64), np.empty(32 * n, np.int64)
+        pool[0] = 0
+        counters = np.array([1, 0, 0, 0])
+        return cls(np.arange(n), np.empty(n, np.int64), generators, groups, pool, counters)
 
     def grown(self) -> "Pairing":
         if self.counters[_BORN] + 1 == len(self.generators):
-            return self._replace(generators=np.r_[self.generators, self.generators])
-        if len(self.pool) >= 1 << 30:
+            return self._replace(generators=_doubled(self.generators), groups=_doubled(self.groups))
+        if len(self.pool) >= 1 << 29:
             raise MemoryError("this filtration holds too many open loops; use fewer points")
-        return self._replace(pool=np.r_[self.pool, self.pool])
+        return self._replace(pool=_doubled(self.pool))
 
     @property
     def deaths(self) -> int:
-        return self.counters[_BORN] - self.counters[_OPEN]
+        return self.counters[_DIED]
 
     @property
     def merges(self) -> np.ndarray:
@@ -71,19 +82,34 @@ class Pairing(NamedTuple):
         return worth
 
 
+def _doubled(table: np.ndarray) -> np.ndarray:
+    larger = np.zeros((2 * len(table), *table.shape[1:]), table.dtype)
+    larger[: len(table)] = table
+    return larger
+
+
+@step
+def _first_of(entry: int) -> int:
+    """The generator that the lowest bit of an entry stands for."""
+    return (entry >> _GROUP) * _GROUP
+
+
 @kernel
 def _evaluate(
     records: np.ndarray, pool: np.ndarray, values: np.ndarray, out: np.ndarray, rows: np.ndarray
 ) -> None:
     for i in range(len(records)):
         for j in range(records[i] + 1, records[i] + 1 + pool[records[i]]):
-            for word in range(out.shape[1]):
-                out[rows[i], word] ^= values[pool[j], word]
+            members = pool[j] & _MEMBERS
+            while members:
+                for word in range(out.shape[1]):
+                    out[rows[i], word] ^= values[_first_of(pool[j]) + lowest(members), word]
+                members &= members - 1
 
 
 @step
 def open_loops(pairing: Pairing) -> int:
-    return pairing.counters[_OPEN]
+    return pairing.counters[_BORN] - pairing.counters[_DIED]
 
 
 @step
@@ -112,12 +138,10 @@ def join(pairing: Pairing, u: int, v: int, time: int) -> int:
     record, born = counters[_USED], counters[_BORN]
     if record + 2 > len(pool) or born + 1 == len(generators):
         return FULL
-    pool[record], pool[record + 1] = 1, born
+    pool[record], pool[record + 1] = 1, born // _GROUP << _GROUP | 1 << born % _GROUP
     generators[born, _BIRTH], generators[born, _DEATH] = time, ALIVE
-    generators[born, _SUM], generators[born, _ODD] = ALIVE, 0
     counters[_USED] += 2
     counters[_BORN] += 1
-    counters[_OPEN] += 1
     return record
 
 
@@ -128,96 +152,113 @@ def equate(pairing: Pairing, first: int, second: int, time: int) -> int:
     boundary = add(pairing, first, second)
     if boundary == 0:
         return first
-    if boundary == FULL or counters[_USED] + pool[boundary] > len(pool):
+    if boundary == FULL or counters[_USED] + pool[boundary] >= len(pool):
         return FULL
-    length, youngest, record = pool[boundary], 0, 0
-    for j in range(boundary + 1, boundary + 1 + length):
-        youngest = max(youngest, pool[j])
-    if length > 1:
-        record = counters[_USED]
-        pool[record] = length - 1
-        counters[_USED] += 1
-        for j in range(boundary + 1, boundary + 1 + length):
-            if pool[j] != youngest:
-                pool[counters[_USED]] = pool[j]
-                counters[_USED] += 1
-    generators[youngest, _DEATH], generators[youngest, _SUM] = time, record
-    generators[youngest, _SUM_AT_DEATH] = record
-    counters[_OPEN] -= 1
+    last, record, length = 0, counters[_USED], 0
+    for j in range(boundary + 1, boundary + 1 + pool[boundary]):
+        last = max(last, pool[j])
+    bit = highest(last & _MEMBERS)
+    for j in range(boundary + 1, boundary + 1 + pool[boundary]):
+        pool[record + 1 + length] = entry = pool[j] ^ (pool[j] == last) << bit
+        length += entry & _MEMBERS != 0
+    pool[record] = length
+    counters[_USED] += length + 1
+    counters[_DIED] += 1
+    youngest = _first_of(last) + bit
+    pairing.groups[last >> _GROUP, _DEAD] |= 1 << bit
+    generators[youngest, _DEATH], generators[youngest, _STAMP] = time, counters[_DIED]
+    generators[youngest, _SUM] = generators[youngest, _SUM_AT_DEATH] = record if length else 0
     return add(pairing, first, 0)
+
+
+@step
+def _dead_in(groups: np.ndarray, entry: int) -> int:
+    return entry & groups[entry >> _GROUP, _DEAD]
+
+
+@step
+def _is_current(groups: np.ndarray, pool: np.ndarray, record: int) -> bool:
+    dead = 0
+    for j in range(record + 1, record + 1 + pool[record]):
+        dead |= _dead_in(groups, pool[j])
+    return dead == 0
 
 
 @step
 def add(pairing: Pairing, first: int, second: int) -> int:
     """The sum of two records, in living generators alone."""
-    generators, pool = pairing.generators, pairing.pool
+    groups, pool = pairing.groups, pairing.pool
     if min(first, second) == FULL:
         return FULL
     if first == second:
         return 0
-    if min(first, second) == 0 and pool[first + second] == 1:
-        record = generators[pool[first + second + 1], _SUM]
-        if record <= 0:
-            return first + second if record == ALIVE else 0
-    return _expanded(first, second, generators, pool, pairing.counters)
+    if min(first, second) == 0 and _is_current(groups, pool, first + second):
+        return first + second
+    return _expanded(first, second, pairing.generators, groups, pool, pairing.counters)
 
 
 @inner
 def _expanded(
-    first: int, second: int, generators: np.ndarray, pool: np.ndarray, counters: np.ndarray
+    first: int,
+    second: int,
+    generators: np.ndarray,
+    groups: np.ndarray,
+    pool: np.ndarray,
+    counters: np.ndarray,
 ) -> int:
     # Depth first, bring up to date the sum that each dead generator stands for. Frame 0 is the
     # caller's pair. Any other frame is a dead generator, and how far its record has been checked.
-    depth = 0
-    generators[0, _CHECKED] = 0
+    depth = generators[0, _CHECKED] = 0
     while True:
         a, b = (first, second) if depth == 0 else (generators[generators[depth, _FRAME], _SUM], 0)
-        size = pool[a] + pool[b]
-        stale = -1
-        for i in range(generators[depth, _CHECKED], size):
-            member = pool[a + 1 + i] if i < pool[a] else pool[b + 1 + i - pool[a]]
-            record = generators[member, _SUM]
-            if record > 0:
-                for j in range(record + 1, record + 1 + pool[record]):
-                    if generators[pool[j], _SUM] != ALIVE:
-                        stale = member
-                        break
-                if stale >= 0:
-                    generators[depth, _CHECKED] = i + 1
-                    break
+        size, stale, i = pool[a] + pool[b], -1, generators[depth, _CHECKED]
+        while i < size and stale < 0:
+            entry = pool[a + 1 + i] if i < pool[a] else pool[b + 1 + i - pool[a]]
+            dead = _dead_in(groups, entry)
+            while dead and stale < 0:
+                member = _first_of(entry) + lowest(dead)
+                dead &= dead - 1
+                if generators[member, _STAMP] != counters[_DIED]:
+                    generators[member, _STAMP] = counters[_DIED]
+                    stale = -1 if _is_current(groups, pool, generators[member, _SUM]) else member
+            generators[depth, _CHECKED], i = i, i + 1
         if stale >= 0:
+            generators[stale, _STAMP] = -1
             depth += 1
             generators[depth, _FRAME], generators[depth, _CHECKED] = stale, 0
             continue
 
         start = counters[_USED]
-        end, changed = start + 1, a != 0 and b != 0
+        if start + len(groups) + 1 >= len(pool):
+            return FULL
+        end = start + 1
         for i in range(size):
-            at = a + 1 + i if i < pool[a] else b + 1 + i - pool[a]
-            record = generators[pool[at], _SUM]
-            length = 1
-            if record != ALIVE:
-                at, length, changed = record + 1, pool[record], True
-            if end + length + 2 > len(pool):
-                for j in range(start + 1, end):
-                    generators[pool[j], _ODD] = 0
-                return FULL
-            for j in range(at, at + length):
-                generators[pool[j], _ODD] ^= 1
-                pool[end] = pool[j]
-                end += 1
-        kept = start + 1
+            entry = pool[a + 1 + i] if i < pool[a] else pool[b + 1 + i - pool[a]]
+            dead = _dead_in(groups, entry)
+            end = _accumulate(groups, pool, end, entry ^ dead)
+            while dead:
+                record = generators[_first_of(entry) + lowest(dead), _SUM]
+                dead &= dead - 1
+                for j in range(record + 1, record + 1 + pool[record]):
+                    end = _accumulate(groups, pool, end, pool[j])
+        length = 0
         for j in range(start + 1, end):
-            if generators[pool[j], _ODD]:
-                generators[pool[j], _ODD] = 0
-                pool[kept] = pool[j]
-                kept += 1
-        result = a + b
-        if kept == start + 1:
-            result = 0
-        elif changed:
-            result, pool[start], counters[_USED] = start, kept - start - 1, kept
+            group = pool[j]
+            members, groups[group, _TOTAL] = groups[group, _TOTAL] & _MEMBERS, 0
+            pool[start + 1 + length] = group << _GROUP | members
+            length += members != 0
+        pool[start], result = length, start if length else 0
+        counters[_USED] += length + (length > 0)
         if depth == 0:
             return result
-        generators[generators[depth, _FRAME], _SUM] = result
-        depth -= 1
+        member, depth = generators[depth, _FRAME], depth - 1
+        generators[member, _SUM], generators[member, _STAMP] = result, counters[_DIED]
+
+
+@step
+def _accumulate(groups: np.ndarray, pool: np.ndarray, end: int, entry: int) -> int:
+    """Add an entry to the totals. A group that is new to them is listed at `pool[end]`."""
+    pool[end] = group = entry >> _GROUP
+    total = groups[group, _TOTAL]
+    groups[group, _TOTAL] = total ^ entry & _MEMBERS | 1 << _GROUP
+    return end + (total == 0)

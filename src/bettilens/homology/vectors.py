@@ -109,6 +109,12 @@ def lowest(builder: Any, word: Any) -> Any:
     return builder.cttz(word, ir.Constant(ir.IntType(1), 0))
 
 
+@_instruction(types.int64, 1)
+def highest(builder: Any, word: Any) -> Any:
+    """The position of the highest set bit."""
+    return builder.sub(_WORD(63), builder.ctlz(word, ir.Constant(ir.IntType(1), 0)))
+
+
 @_instruction(types.int64, 2)
 def prefetch(builder: Any, array: Any, index: Any) -> Any:
     """Start fetching the cache line of `array[index]`."""
