@@ -10,12 +10,12 @@ import numpy as np
 from bettilens.homology.bitrows import ends
 from bettilens.homology.threads import Runner
 from bettilens.homology.triangle import Triangle
-from bettilens.homology.vectors import TILE, mirror_tile
+from bettilens.homology.vectors import TILE, highest, mirror_tile
 from bettilens.jit import bare_kernel, step
 
 NEVER = 0xFFFF  # the level of an edge beyond the cutoff
 _FINER = 15  # the bits that a rank has beyond those of a level
-_TOP_RANK = (NEVER << _FINER) - 1
+_HALF = (NEVER >> 1 << _FINER) - 1  # of the ranks
 
 
 class Lengths(NamedTuple):
@@ -24,14 +24,15 @@ class Lengths(NamedTuple):
     Attributes:
         exact: With `starts`, a `Triangle` of the lengths.
         levels: A symmetric matrix, padded with `NEVER` to a multiple of 64.
-        base: Ranks go up from here in steps of `2 ** shift`, across the lengths of a sample.
+        ruler: Ranks rise in even steps across the lengths of a sample, but skip its widest gap,
+            so that tight clusters are still resolved. For each side of the gap, this holds the
+            length at which it starts, and the binary logarithm of its step.
     """
 
     exact: np.ndarray
     starts: np.ndarray
     levels: np.ndarray
-    base: int
-    shift: int
+    ruler: tuple[int, int, int, int]
 
 
 def measure(distances: Triangle, cutoff: float, by_rows: Runner) -> tuple[Lengths, np.ndarray]:
@@ -39,29 +40,44 @@ def measure(distances: Triangle, cutoff: float, by_rows: Runner) -> tuple[Length
     n, exact = distances.n, distances.values.view(np.int64)
     end = np.float64(min(abs(cutoff), np.finfo(float).max)).view(np.int64)
     sample, levels = np.empty(4 * n + 64, np.int64), np.empty((n + 63 & -64,) * 2, np.uint16)
-    base, shift = _sample(exact, distances.starts, end, sample)
-    lengths = Lengths(exact, distances.starts, levels, base, shift)
+    _sample(exact, distances.starts, sample)
+    sample.sort()
+    lengths = Lengths(exact, distances.starts, levels, _fit_ruler(sample, end))
     levels[n:] = NEVER
     by_rows(_round_rows, lengths, end)
-    sample.sort()
     return lengths, sample
 
 
 @bare_kernel
-def _sample(exact: np.ndarray, starts: np.ndarray, end: int, out: np.ndarray) -> tuple[int, int]:
-    n, state, least, most, shift = len(starts), 0, end, 0, 0
+def _sample(exact: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    n, state = len(starts), 0
     for i in range(len(out)):
         state = state * 6364136223846793005 + 1442695040888963407  # Knuth's generator
         u = (state >> 48 & 0xFFFF) * n >> 16
         v = (state >> 32 & 0xFFFF) * (n - 1) >> 16
         out[i] = exact[starts[u] + v + 1] if v >= u else exact[starts[v] + u]
-        if 0 < out[i] <= end:
-            least, most = min(least, out[i]), max(most, out[i])
-    while (most - least) >> shift >= _TOP_RANK:
-        shift += 1
-    for i in range(len(out)):
-        out[i] = _rank(out[i], least, shift) >> _FINER
-    return least, shift
+
+
+@bare_kernel
+def _fit_ruler(sample: np.ndarray, end: int) -> tuple[int, int, int, int]:
+    """Fit a ruler to the sorted lengths above 0 and up to `end`, and turn them all into levels."""
+    least = most = below = above = 0
+    for length in sample:
+        if 0 < length <= end:
+            if least == 0:
+                least = most = below = above = length
+            if length - most > above - below:
+                below, above = most, length
+            most = length
+    ruler = least, _shift(below - least), above, _shift(most - above)
+    for i in range(len(sample)):
+        sample[i] = _rank(sample[i], ruler) >> _FINER
+    return ruler
+
+
+@step
+def _shift(span: int) -> int:
+    return highest(2 * (span // _HALF) + 1)
 
 
 @bare_kernel
@@ -96,10 +112,12 @@ def precedes(length: int, edge: int, other_length: int, other: int) -> bool:
 
 
 @step
-def _rank(length: int, base: int, shift: int) -> int:
-    return min((max(length, base) - base) >> shift, _TOP_RANK)
+def _rank(length: int, ruler: tuple[int, int, int, int]) -> int:
+    early = (max(length, ruler[0]) - ruler[0]) >> ruler[1]
+    late = (max(length, ruler[2]) - ruler[2]) >> ruler[3]
+    return min(early, _HALF) + min(late, _HALF)
 
 
 @step
 def rank(lengths: Lengths, length: int) -> int:
-    return _rank(length, lengths.base, lengths.shift)
+    return _rank(length, lengths.ruler)
