@@ -35,7 +35,7 @@ def demo_layers():
 
 
 def cnn_layers(path):
-    """A feature map and the last hidden layer of a small CNN trained on the images at `path`."""
+    """Three layers of a small CNN trained on the images at `path`."""
     with np.load(path) as data:
         x, y = torch.tensor(data["x"]).float()[:, None] / 255, torch.tensor(data["y"]).long()
     torch.manual_seed(0)
@@ -51,9 +51,10 @@ def cnn_layers(path):
         nn.functional.cross_entropy(model(x[batch]), y[batch]).backward()
         optimizer.step()
     shifted = torch.cat([x, x.roll(1, -1)])[:ROWS]  # a second copy, one pixel over, if too few
-    layers = bl.capture(model, shifted, layers=["3", "6"])
+    layers = bl.capture(model, shifted, layers=["3", "6", "7"])
     yield "MNIST CNN: feature map", layers["3"]
     yield "MNIST CNN: last hidden", layers["6"]
+    yield "MNIST CNN: probabilities", torch.tensor(layers["7"]).softmax(1).numpy()
 
 
 def transformer_layer():

@@ -21,7 +21,7 @@ from gph import ripser_parallel
 from gudhi.sklearn.rips_persistence import RipsPersistence
 from joblib import cpu_count
 from ripser import ripser
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 from threadpoolctl import threadpool_limits
 
 import bettilens as bl
@@ -119,10 +119,8 @@ def compare(name, points, sizes, limit):
     for square in (False, True):
         slow = set()
         for n in sizes:
-            if n > 3000 and not square:
-                continue  # this would mostly time the peers' distances
             data = np.array(points[:n], np.float64)
-            data = euclidean(data) if square else data
+            data = squareform(euclidean(data).values) if square else data
             found = {key: measure(engine, data, square, 120) for key, engine in OURS.items()}
             best = limit
             for key, engine in PEERS.items():
@@ -177,7 +175,7 @@ def main():
         every = pool.submit(all_clouds, args.mnist).result()
     for _, points in every:
         ours(points[:500].astype(np.float64), False)
-    ours(euclidean(every[0][1][:500].astype(np.float64)), True)
+    ours(squareform(pdist(every[0][1][:500])), True)
 
     table = pd.DataFrame(row for cloud in every for row in compare(*cloud, args.sizes, args.limit))
     if args.out:
