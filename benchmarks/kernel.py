@@ -73,7 +73,9 @@ def megabytes(field):
 
 def child(engine, data, square, pipe):
     engine(data[:30, :30] if square else data[:30], square)  # map the code in before measuring
-    threadpool_limits(1 if engine is ours_on_one_core else None)
+    if engine is ours_on_one_core:
+        threadpool_limits(1)
+        time.sleep(0.3)  # that call starts BLAS's threads, which spin for a while
     ctypes.CDLL(None).malloc_trim(0)  # or freed memory from the parent would hide what is taken
     Path("/proc/self/clear_refs").write_text("5")
     before, spent = megabytes("VmRSS"), 0.0

@@ -32,7 +32,7 @@ def test_every_export_exists_and_no_module_hides_one():
 
 
 def test_compiling_is_announced_once(tmp_path):
-    code = "import numpy, bettilens.homology.distances as d; print(d.is_clean(numpy.zeros((2, 2))))"
+    code = "import numpy, bettilens.homology.symmetry as s; print(s.is_clean(numpy.eye(2) * 0, 1))"
     first, second = (run(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.stderr.count("compiling") == 1
     assert (second.stdout, second.stderr) == ("True\n", "")
@@ -43,8 +43,8 @@ def test_it_works_where_no_cache_can_be_written():
 import tempfile, numpy
 def refuse(*args, **options): raise PermissionError
 tempfile.TemporaryFile = refuse  # how numba tries a folder, and root may write anywhere
-import bettilens.capturing, bettilens.nn, bettilens.homology.distances as d
-print(d.is_clean(numpy.zeros((2, 2))), d._looks_symmetric.stats.cache_path)
+import bettilens.capturing, bettilens.nn, bettilens.homology.symmetry as s
+print(s.is_clean(numpy.zeros((2, 2)), 1), s._weigh.stats.cache_path)
 """
     assert run(code).stdout == "True None\n"
 

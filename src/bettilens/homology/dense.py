@@ -11,7 +11,7 @@ visit finds every marked vertex of its lune.
 import numpy as np
 
 from bettilens.homology.agenda import NOTHING, Agenda, births_left, done, due, put, room, soon
-from bettilens.homology.bands import Band, open_band
+from bettilens.homology.bands import Band, Schedule, open_band
 from bettilens.homology.births import possible_births
 from bettilens.homology.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
 from bettilens.homology.lengths import NEVER, Lengths, measure
@@ -25,10 +25,6 @@ from bettilens.jit import bare_kernel, step
 
 _VISITS_PER_CALL = 1 << 17
 _FINISHED, _PAUSED, _CROWDED = range(3)
-_FIRST_BAND = 4  # edges for each vertex; each later band doubles the edges
-# With many marks, a band holds at most this share of all edges, as visits run on to its end.
-_BUSY_BAND = 1 / 16
-_THINNING = 16
 
 
 def dense_bars(distances: Triangle, cutoff: float, maxdim: int, threads: int) -> list[np.ndarray]:
@@ -45,35 +41,29 @@ def dense_bars(distances: Triangle, cutoff: float, maxdim: int, threads: int) ->
 
 
 def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) -> Pairing:
-    """Go through the bands, which are measured by places in the sorted `sample` of levels."""
     n, graphs = len(lengths.starts), no_edges(len(lengths.starts), 4)
-    edges, band = Complex.start(*graphs[:2]), Band(*graphs[2:])
+    edges, band, schedule = Complex.start(*graphs[:2]), Band(*graphs[2:]), Schedule(n, sample)
     add_loops(band.after)
     births, birth_levels = possible_births(lengths, by_rows)
-    level, place, thickness = -1, 0, 2 * _FIRST_BAND * len(sample) // n
-    taken = deaths = 0
+    level, taken, deaths = -1, 0, 0
     while level < NEVER - 1 and (taken < len(births) or open_loops(edges.pairing)):
         if deaths < edges.pairing.deaths:
             deaths = edges.pairing.deaths
             refresh(edges.marks, edges.pairing)
-        level = int(sample[place + thickness]) if place + thickness < len(sample) else NEVER - 1
-        until = birth_levels.searchsorted(level, "right")
-        agenda = open_band(band, level, edges, births[taken:until], lengths, by_rows)
+        end = schedule.next_level()
+        until = int(birth_levels.searchsorted(end, "right"))
+        agenda = open_band(band, end, edges, births[taken:until], lengths, by_rows)
+        spare = room(agenda)
         while (status := _visit(edges, agenda, lengths, band)) in (_PAUSED, FULL):
             edges = edges.grown() if status == FULL else edges
         if maxdim == 0 and len(edges.pairing.merges) == n - 1:
             break
-
         if status == _CROWDED:
-            # Loops are spreading fast, as when two clusters meet. They seldom last, so go on from
-            # here with a thinner band.
             band.after[:] = edges.rows
-            reached = lengths.levels[ends(due(agenda, lengths) >> 1)]
-            level, place, thickness = -1, int(sample.searchsorted(reached)), thickness // _THINNING
+            schedule.cut_short(lengths.levels[ends(due(agenda, lengths) >> 1)])
         else:
-            taken, place = int(until), int(sample.searchsorted(level, "right"))
-            thickest = _BUSY_BAND * len(sample) if edges.marks.marked > n else place
-            thickness = int(min(2 * thickness + 1, place, thickest))
+            level, taken = end, until
+            schedule.passed(level, int(spare - room(agenda)), edges.marks.marked)
     return edges.pairing
 
 

@@ -29,7 +29,7 @@ class Marks(NamedTuple):
 
     @property
     def marked(self) -> int:
-        return self.counters[_MARKED]
+        return int(self.counters[_MARKED])
 
     def grown(self) -> "Marks":
         table = np.zeros(5 * self.marked + 16 * len(self.rows), np.int64)
