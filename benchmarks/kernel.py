@@ -167,7 +167,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--mnist", help="an .npz of images x and labels y, for the CNN's layers")
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000, 3000, 10_000])
-    parser.add_argument("--limit", type=float, default=14, help="seconds for a peer")
+    parser.add_argument("--limit", type=float, default=600, help="seconds for a peer")
     parser.add_argument("--out", help="a CSV file for every measurement")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", module="ripser")  # it takes wide clouds for transposed ones

@@ -17,7 +17,7 @@ from bettilens.homology.bitrows import NONE, flip, later_word, vertex_in
 from bettilens.homology.marks import Marks, class_of, is_full, mark
 from bettilens.homology.pairing import FULL, Pairing, add, equate, join
 from bettilens.homology.vectors import WORDS, both, either, load, occupied, store, without
-from bettilens.jit import step
+from bettilens.jit import inner, step
 
 
 class Complex(NamedTuple):
@@ -64,9 +64,8 @@ def look(edges: Complex, u: int, v: int, low: int, high: int) -> tuple[int, int]
     return vertex_in(edges.plain, plain_word), vertex_in(edges.marked, marked_word)
 
 
-@step
-def _path(edges: Complex, u: int, w: int, v: int) -> int:
-    marks, pairing = edges.marks, edges.pairing
+@inner
+def _path(marks: Marks, pairing: Pairing, u: int, w: int, v: int) -> int:
     return add(pairing, class_of(marks, pairing, u, w), class_of(marks, pairing, w, v))
 
 
@@ -82,7 +81,7 @@ def insert(
     if w == NONE:
         own = join(edges.pairing, u, v, time)
     elif plain == NONE:
-        own = _path(edges, u, w, v)
+        own = _path(edges.marks, edges.pairing, u, w, v)
     while marked != NONE and own != FULL:
         word = NONE
         for i in range(low, high, WORDS):
@@ -92,7 +91,7 @@ def insert(
         if word == NONE:
             break
         w = vertex_in(rest, word)
-        other = _path(edges, u, w, v)
+        other = _path(edges.marks, edges.pairing, u, w, v)
         if other != own:
             own = equate(edges.pairing, own, other, time)
     if own > 0:

@@ -3,9 +3,9 @@
 Each edge that starts a loop is a generator, and a class is a set of generators. When a triangle's
 boundary is not zero, its youngest generator dies, and then stands for the sum of the others.
 
-A class is a record in one pool of integers: its length, then its entries. Record 0 is zero. An entry
-is the number of a group of 32 generators and then a bit for each, since in high dimension a class
-can hold thousands.
+A class is a record in one pool of integers: its length, then its entries. Record 0 is zero. An
+entry is the number of a group of 32 generators and then a bit for each, since in high dimension a
+class can hold thousands.
 """
 
 from typing import NamedTuple
@@ -78,7 +78,7 @@ class Pairing(NamedTuple):
         _evaluate(self.generators[others, _SUM_AT_DEATH], self.pool, values, values, others)
         worth = np.zeros((len(records), values.shape[1]), np.int64)
         rows = np.flatnonzero(records)
-        _evaluate(records[rows], self.pool, values, worth, rows)
+        _evaluate(records[rows].astype(np.int64), self.pool, values, worth, rows)
         return worth
 
 
@@ -145,7 +145,7 @@ def join(pairing: Pairing, u: int, v: int, time: int) -> int:
     return record
 
 
-@step
+@inner
 def equate(pairing: Pairing, first: int, second: int, time: int) -> int:
     """Make two classes equal, which ends a loop unless they already are. Returns that class."""
     generators, pool, counters = pairing.generators, pairing.pool, pairing.counters
