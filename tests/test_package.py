@@ -1,7 +1,9 @@
 import os
 import pkgutil
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -61,3 +63,19 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_compiled_code_is_not_reused_once_what_it_calls_has_changed(tmp_path):
+    shutil.copytree(
+        Path(bl.__file__).parent,
+        tmp_path / "bettilens",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    code = """
+import numpy, bettilens.homology.lengths as lengths
+print(lengths._fit_ruler(numpy.array([1, 2, 1 << 40, 3 << 39]), 1 << 50)[3])
+"""
+    before = run(code, PYTHONPATH=str(tmp_path)).stdout
+    vectors = tmp_path / "bettilens/homology/vectors.py"
+    vectors.write_text(vectors.read_text().replace("_WORD(63)", "_WORD(64)"))
+    assert int(run(code, PYTHONPATH=str(tmp_path)).stdout) == int(before) + 1

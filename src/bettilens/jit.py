@@ -1,18 +1,26 @@
 """How our loops are compiled."""
 
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+_SOURCES = zlib.crc32(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).with_name("homology").glob("*.py"))))
+)
+
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
+    # numba names the file for the function, and would not notice a change in what that calls.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
