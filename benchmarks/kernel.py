@@ -85,7 +85,7 @@ def child(engine, data, square, pipe):
         seconds = time.perf_counter() - start
         pipe.send((seconds, megabytes("VmHWM") - before, [np.asarray(each) for each in bars]))
         # A first run can pay for memory that the system has never touched, so it is repeated.
-        if (spent := spent + seconds) > (0.2 if run else 0.6):
+        if (spent := spent + seconds) > (0.2 if run else 3):
             break
     pipe.send(None)
 

@@ -44,24 +44,26 @@ def _unwitnessed(lengths: Lengths, first: int, stop: int) -> np.ndarray:
 def _by_sweeps(levels: np.ndarray, u: int, row: np.ndarray, far: np.ndarray) -> int:
     """Try witnesses on the whole row at once, by levels alone. Lists in `far` what is left."""
     size, own, gone = len(row), levels[u], np.uint16(NEVER)
+    lower, rise = np.uint16(0), gone  # `rise` wraps round for what is not above the last witness
     for v in range(size):
         row[v] = own[v]
-    row[u], w, level = gone, u, np.uint16(0)
-    for _ in range(_SWEEPS):
-        other, rise, left = levels[w], gone, np.uint16(0)
-        for v in range(size):
-            kept = gone if (other[v] < row[v]) & (level < row[v]) else row[v]
-            row[v] = kept
-            rise = min(rise, np.uint16(kept - level - 1))  # wraps round for those not above
-            left = np.uint16(left + ((kept > level) & (kept != gone)))
-        if _FEW * left <= size:
-            break
-        lower, level = level, np.uint16(level + rise + 1)
+        rise = min(rise, np.uint16(own[v] - 1))
+    row[u] = gone
+    for _ in range(_SWEEPS if rise < NEVER - 1 else 0):
+        level, w = np.uint16(lower + rise + 1), u
         for start in range(0, size, 64):
             nearest = at_most(row, start, level) & ~at_most(row, start, lower)
             if nearest:
                 w = start + lowest(nearest)
                 break
+        other, lower, rise, left = levels[w], level, gone, np.uint16(0)
+        for v in range(size):
+            kept = gone if (other[v] < row[v]) & (level < row[v]) else row[v]
+            row[v] = kept
+            rise = min(rise, np.uint16(kept - level - 1))
+            left = np.uint16(left + ((kept > level) & (kept != gone)))
+        if _FEW * left <= size:
+            break
     count = 0
     for start in range(0, size, 64):
         todo = at_most(row, start, NEVER - 1)

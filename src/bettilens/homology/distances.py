@@ -31,8 +31,10 @@ def euclidean(points: np.ndarray, threads: int = 1) -> Triangle:
         return out
     scale = max(unit(bounds[:, varying]), np.finfo(float).tiny)
     if len(varying) <= max(_DIRECT_WIDTH, _DIRECT_WORK // (n * n)):
+        padded = np.zeros((len(varying) + 3 & -4, n))
+        np.divide(points.T[varying], scale, out=padded[: len(varying)])
         with row_runner(n, threads) as by_rows:
-            by_rows(_differences, np.divide(points.T[varying], scale, order="C"), scale, out)
+            by_rows(_differences, padded, scale, out)
         return out
 
     points, norms = np.require(points, requirements=["C", "W"]), np.zeros(n)
@@ -58,23 +60,22 @@ def euclidean(points: np.ndarray, threads: int = 1) -> Triangle:
 
 @bare_kernel
 def _differences(columns: np.ndarray, scale: float, out: Triangle, first: int, stop: int) -> None:
-    width, n = columns.shape
+    """`columns` has a row for each coordinate, and a multiple of four of them."""
     for u in range(first, stop):
-        row, size = out.values[out.starts[u] + u + 1 :], n - u - 1
-        for i in range(size):
-            row[i] = 0.0
-        for k in range(0, width - 1, 2):
-            a, b, x, y = (
-                columns[k, u + 1 :],
-                columns[k + 1, u + 1 :],
-                columns[k, u],
-                columns[k + 1, u],
-            )
-            for i in range(size):
-                row[i] += (a[i] - x) * (a[i] - x) + (b[i] - y) * (b[i] - y)
-        a, x, odd = columns[width - 1, u + 1 :], columns[width - 1, u], float(width % 2)
-        for i in range(size):
-            row[i] = np.sqrt(row[i] + odd * (a[i] - x) * (a[i] - x)) * scale
+        row = out.values[out.starts[u] + u + 1 :]
+        for k in range(0, len(columns), 4):
+            a, b, c, d = columns[k, u:], columns[k + 1, u:], columns[k + 2, u:], columns[k + 3, u:]
+            own, more, last = (a[0], b[0], c[0], d[0]), k > 0, k + 4 == len(columns)
+            for i in range(len(a) - 1):
+                p, q, r, s = (
+                    a[i + 1] - own[0],
+                    b[i + 1] - own[1],
+                    c[i + 1] - own[2],
+                    d[i + 1] - own[3],
+                )
+                row[i] = (row[i] if more else 0.0) + ((p * p + q * q) + (r * r + s * s))
+            for i in range(len(a) - 1 if last else 0):
+                row[i] = np.sqrt(row[i]) * scale
 
 
 @bare_kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from bettilens.homology.bitrows import EDGE_BITS, EDGE_MASK, edge_of, ends, flip, has
 from bettilens.homology.pairing import FULL, Pairing, add
+from bettilens.homology.vectors import at_most, lowest
 from bettilens.jit import bare_kernel, step
 
 _FILLED, _MARKED = range(2)  # counters
@@ -25,17 +26,27 @@ class Marks(NamedTuple):
 
     @classmethod
     def start(cls, rows: np.ndarray) -> "Marks":
-        return cls(rows, np.zeros(16 * len(rows), np.int64), np.zeros(2, np.int64))
+        return cls(rows, _table(16 * len(rows)), np.zeros(2, np.int64))
 
     @property
     def marked(self) -> int:
         return int(self.counters[_MARKED])
 
     def grown(self) -> "Marks":
-        table = np.zeros(5 * self.marked + 16 * len(self.rows), np.int64)
+        table = _table(5 * self.marked + 16 * len(self.rows))
         _move(self.table, table)
         self.counters[_FILLED] = self.marked
         return self._replace(table=table)
+
+
+def _table(size: int) -> np.ndarray:
+    return np.zeros(size + 63 & -64, np.int64)
+
+
+@step
+def _marked_from(table: np.ndarray, start: int) -> int:
+    """A bit for each of 64 entries whose record is not zero. A branch on each would be slow."""
+    return ~at_most(table, start, EDGE_MASK)
 
 
 @step
@@ -59,8 +70,10 @@ def _place(table: np.ndarray, edge: int) -> int:
 
 @bare_kernel
 def _move(old: np.ndarray, new: np.ndarray) -> None:
-    for entry in old:
-        if entry > EDGE_MASK:
+    for start in range(0, len(old), 64):
+        todo = _marked_from(old, start)
+        while todo:
+            entry, todo = old[start + lowest(todo)], todo & (todo - 1)
             new[_place(new, entry & EDGE_MASK)] = entry
 
 
@@ -95,6 +108,8 @@ def class_of(marks: Marks, pairing: Pairing, u: int, v: int) -> int:
 @bare_kernel
 def refresh(marks: Marks, pairing: Pairing) -> None:
     """Unmark the edges whose class has become zero, as far as the pairing has room to tell."""
-    for at in range(len(marks.table)):
-        if marks.table[at] > EDGE_MASK:
-            _update(marks, pairing, at)
+    for start in range(0, len(marks.table), 64):
+        todo = _marked_from(marks.table, start)
+        while todo:
+            _update(marks, pairing, start + lowest(todo))
+            todo &= todo - 1
