@@ -9,7 +9,7 @@ from scipy.special import softmax
 from shapes import angles, ring, shell
 
 import bettilens as bl
-from bettilens.homology import dense, distances
+from bettilens.homology import dense, distances, pairing
 from bettilens.homology.births import possible_births
 from bettilens.homology.lengths import NEVER, measure
 from bettilens.homology.rips import graph_of
@@ -106,3 +106,19 @@ def test_distances_equal_scipy(shape, small_parts):
     points[:, 1::7] = 1e200
     found = distances.euclidean(np.asfortranarray(points), 2).values
     np.testing.assert_allclose(found, pdist(points), rtol=1e-12)
+
+
+def test_heavy_algebra_pauses_for_ctrl_c_and_goes_on(monkeypatch):
+    square, visit = matrix("sphere", 200), dense._visit
+    pauses = []
+
+    def nearly_tired(edges, *rest):
+        edges.pairing.counters[-1] = pairing._WORK_PER_CALL - 50
+        status = visit(edges, *rest)
+        pauses.append(pairing.is_tired(edges.pairing))
+        return status
+
+    monkeypatch.setattr(dense, "_visit", nearly_tired)
+    found = bl.barcode(square, metric="precomputed")
+    assert sum(pauses) > 10
+    assert_same(found, ripser(square, distance_matrix=True)["dgms"])

@@ -55,7 +55,7 @@ def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) ->
         agenda = open_band(band, end, edges, births[taken:until], lengths, by_rows)
         spare = room(agenda)
         while (status := _visit(edges, agenda, lengths, band)) in (_PAUSED, FULL):
-            edges = edges.grown() if status == FULL else edges
+            edges = edges.renewed() if status == FULL else edges
         if maxdim == 0 and len(edges.pairing.merges) == n - 1:
             break
         if status == _CROWDED:

@@ -15,7 +15,7 @@ import numpy as np
 
 from bettilens.homology.bitrows import NONE, flip, later_word, vertex_in
 from bettilens.homology.marks import Marks, class_of, is_full, mark
-from bettilens.homology.pairing import FULL, Pairing, add, equate, join
+from bettilens.homology.pairing import FULL, Pairing, add, equate, is_tired, join
 from bettilens.homology.vectors import WORDS, both, either, load, occupied, store, without
 from bettilens.jit import inner, step
 
@@ -41,10 +41,10 @@ class Complex(NamedTuple):
         lune = np.empty((2, rows.shape[1]), np.int64)
         return cls(rows, Marks.start(marks), Pairing.start(len(rows)), *lune)
 
-    def grown(self) -> "Complex":
+    def renewed(self) -> "Complex":
         if is_full(self.marks):
             return self._replace(marks=self.marks.grown())
-        return self._replace(pairing=self.pairing.grown())
+        return self._replace(pairing=self.pairing.renewed())
 
 
 @step
@@ -75,7 +75,7 @@ def insert(
 ) -> int:
     """Add the edge last looked at. Returns its class, or `FULL`: then it can be tried again."""
     rows, rest, words = edges.rows, edges.marked, edges.rows.shape[1]
-    if is_full(edges.marks):
+    if is_full(edges.marks) or is_tired(edges.pairing):
         return FULL
     own, w = 0, marked if plain == NONE else plain
     if w == NONE:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens.homology.bitrows import EDGE_BITS, EDGE_MASK, edge_of, ends, flip, has
-from bettilens.homology.pairing import FULL, Pairing, add
+from bettilens.homology.pairing import FULL, Pairing, add, is_tired
 from bettilens.homology.vectors import at_most, lowest
 from bettilens.jit import bare_kernel, step
 
@@ -107,9 +107,9 @@ def class_of(marks: Marks, pairing: Pairing, u: int, v: int) -> int:
 
 @bare_kernel
 def refresh(marks: Marks, pairing: Pairing) -> None:
-    """Unmark the edges whose class has become zero, as far as the pairing has room to tell."""
+    """Unmark the edges whose class has become zero, as far as the pairing has room and time."""
     for start in range(0, len(marks.table), 64):
         todo = _marked_from(marks.table, start)
-        while todo:
+        while todo and not is_tired(pairing):
             _update(marks, pairing, start + lowest(todo))
             todo &= todo - 1

@@ -16,13 +16,16 @@ from bettilens.homology.vectors import highest, lowest
 from bettilens.jit import inner, kernel, step
 
 ALIVE = -1
-FULL = -1  # in place of a record: grow the tables, and try again
+FULL = -1  # in place of a record: return to Python, call `renewed`, and try again
 # Columns of the generators' table. A dead generator's sum is kept as it was at its death, and also
 # brought up to date as the generators in it die; its stamp is the count of deaths at that time.
 # The last two are a stack for `_expanded`.
 _BIRTH, _DEATH, _SUM, _SUM_AT_DEATH, _STAMP, _FRAME, _CHECKED, _COLUMNS = range(8)
 _DEAD, _TOTAL = range(2)  # columns of the groups' table
-_USED, _BORN, _DIED, _MERGED = range(4)  # counters
+_USED, _BORN, _DIED, _MERGED, _WORK = range(5)  # counters
+_WORK_PER_CALL = 1 << 26
+# Steep steps keep the copies short, and memory costs nothing until it is used.
+_POOL_SIZES = (1 << 13, 1 << 17, 1 << 21, 1 << 25, 1 << 29)
 _GROUP = 32
 _MEMBERS = (1 << _GROUP) - 1
 
@@ -42,15 +45,20 @@ class Pairing(NamedTuple):
         generators = np.empty((4 * n, _COLUMNS), np.int64)
         groups, pool = np.zeros((4 * n // _GROUP + 1, 2), np.int64), np.empty(32 * n, np.int64)
         pool[0] = 0
-        counters = np.array([1, 0, 0, 0])
+        counters = np.array([1, 0, 0, 0, 0])
         return cls(np.arange(n), np.empty(n, np.int64), generators, groups, pool, counters)
 
-    def grown(self) -> "Pairing":
+    def renewed(self) -> "Pairing":
+        if is_tired(self):
+            self.counters[_WORK] = 0
+            return self
         if self.counters[_BORN] + 1 == len(self.generators):
-            return self._replace(generators=_doubled(self.generators), groups=_doubled(self.groups))
-        if len(self.pool) >= 1 << 29:
-            raise MemoryError("this filtration holds too many open loops; use fewer points")
-        return self._replace(pool=_doubled(self.pool))
+            generators, groups = (_longer(t, 2 * len(t)) for t in (self.generators, self.groups))
+            return self._replace(generators=generators, groups=groups)
+        for size in _POOL_SIZES:
+            if size > len(self.pool):
+                return self._replace(pool=_longer(self.pool, size))
+        raise MemoryError("this filtration holds too many open loops; use fewer points")
 
     @property
     def deaths(self) -> int:
@@ -82,8 +90,8 @@ class Pairing(NamedTuple):
         return worth
 
 
-def _doubled(table: np.ndarray) -> np.ndarray:
-    larger = np.zeros((2 * len(table), *table.shape[1:]), table.dtype)
+def _longer(table: np.ndarray, rows: int) -> np.ndarray:
+    larger = np.zeros((rows, *table.shape[1:]), table.dtype)
     larger[: len(table)] = table
     return larger
 
@@ -110,6 +118,12 @@ def _evaluate(
 @step
 def open_loops(pairing: Pairing) -> int:
     return pairing.counters[_BORN] - pairing.counters[_DIED]
+
+
+@step
+def is_tired(pairing: Pairing) -> bool:
+    """Whether it is time to listen for Ctrl-C. With large classes a few edges can take seconds."""
+    return pairing.counters[_WORK] > _WORK_PER_CALL
 
 
 @step
@@ -239,6 +253,7 @@ def _expanded(
             while dead:
                 record = generators[_first_of(entry) + lowest(dead), _SUM]
                 dead &= dead - 1
+                counters[_WORK] += pool[record]
                 for j in range(record + 1, record + 1 + pool[record]):
                     end = _accumulate(groups, pool, end, pool[j])
         length = 0

@@ -72,7 +72,7 @@ class GraphHomology:
         while added < len(u):
             stop = min(added + _EDGES_PER_CALL, len(u))
             added = _insert_all(edges, spans, u, v, added, stop, self._classes)
-            edges = edges if added == stop else edges.grown()
+            edges = edges if added == stop else edges.renewed()
 
         self._graph, self._pairing = graph, (pairing := edges.pairing)
         self.components = np.c_[np.zeros(graph.n), np.full(graph.n, np.inf)]
