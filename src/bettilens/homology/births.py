@@ -58,10 +58,9 @@ def _by_sweeps(levels: np.ndarray, u: int, row: np.ndarray, far: np.ndarray) -> 
                 break
         other, lower, rise, left = levels[w], level, gone, np.uint16(0)
         for v in range(size):
-            kept = gone if (other[v] < row[v]) & (level < row[v]) else row[v]
-            row[v] = kept
-            rise = min(rise, np.uint16(kept - level - 1))
-            left = np.uint16(left + ((kept > level) & (kept != gone)))
+            row[v] = kept = gone if max(other[v], level) < row[v] else row[v]
+            above = np.uint16(kept - level - 1)
+            rise, left = min(rise, above), np.uint16(left + (above < np.uint16(gone - level - 1)))
         if _FEW * left <= size:
             break
     count = 0

@@ -73,9 +73,8 @@ def _differences(columns: np.ndarray, scale: float, out: Triangle, first: int, s
                     c[i + 1] - own[2],
                     d[i + 1] - own[3],
                 )
-                row[i] = (row[i] if more else 0.0) + ((p * p + q * q) + (r * r + s * s))
-            for i in range(len(a) - 1 if last else 0):
-                row[i] = np.sqrt(row[i]) * scale
+                total = (row[i] if more else 0.0) + ((p * p + q * q) + (r * r + s * s))
+                row[i] = np.sqrt(total) * scale if last else total
 
 
 @bare_kernel

@@ -16,6 +16,7 @@ from bettilens.jit import bare_kernel, step
 NEVER = 0xFFFF  # the level of an edge beyond the cutoff
 _FINER = 15  # the bits that a rank has beyond those of a level
 _HALF = (NEVER >> 1 << _FINER) - 1  # of the ranks
+_LONGEST = 0x7FEFFFFFFFFFFFFF  # finite length
 
 
 class Lengths(NamedTuple):
@@ -38,7 +39,7 @@ class Lengths(NamedTuple):
 def measure(distances: Triangle, cutoff: float, by_rows: Runner) -> tuple[Lengths, np.ndarray]:
     """The lengths, and the sorted levels of a sample of the edges."""
     n, exact = distances.n, distances.values.view(np.int64)
-    end = np.float64(min(abs(cutoff), np.finfo(float).max)).view(np.int64)
+    end = min(int(np.float64(abs(cutoff)).view(np.int64)), _LONGEST)
     sample, levels = np.empty(4 * n + 64, np.int64), np.empty((n + 63 & -64,) * 2, np.uint16)
     _sample(exact, distances.starts, sample)
     sample.sort()
@@ -113,9 +114,17 @@ def precedes(length: int, edge: int, other_length: int, other: int) -> bool:
 
 @step
 def _rank(length: int, ruler: tuple[int, int, int, int]) -> int:
-    early = (max(length, ruler[0]) - ruler[0]) >> ruler[1]
-    late = (max(length, ruler[2]) - ruler[2]) >> ruler[3]
-    return min(early, _HALF) + min(late, _HALF)
+    return _steps(length, ruler[0], ruler[1]) + _steps(length, ruler[2], ruler[3])
+
+
+@step
+def _steps(length: int, start: int, shift: int) -> int:
+    """From 0 to `_HALF`. Clamping floats, and unsigned shifts, are single vector instructions."""
+    value, low = np.int64(length).view(np.float64), np.int64(start).view(np.float64)
+    high = np.int64(start + min(_HALF << shift, _LONGEST - start)).view(np.float64)
+    value = value if value > low else low
+    value = value if value < high else high
+    return np.int64(np.uint64(np.float64(value).view(np.int64) - start) >> np.uint64(shift))
 
 
 @step
