@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bettilens.homology.bitrows import EDGE_BITS, EDGE_MASK
+from bettilens.homology.bitrows import EDGE_BITS, EDGE_MASK, ends, flip
 from bettilens.homology.lengths import Lengths, length_of, precedes, rank
 from bettilens.jit import bare_kernel, step
 
@@ -70,6 +70,22 @@ def put(agenda: Agenda, lengths: Lengths, item: int) -> bool:
     counters[_HEAPED] += 1
     counters[_ROOM] -= 1
     return True
+
+
+@step
+def call_off(agenda: Agenda, unseen: np.ndarray) -> None:
+    """Make the heap's edges unseen again, but for those whose lunes may be empty."""
+    heap, kept = agenda.heap, 0
+    if agenda.counters[_HEAPED] <= 2 * births_left(agenda):  # too few would go to pay for the pass
+        return
+    for i in range(agenda.counters[_HEAPED]):
+        if heap[i, 1] & 1:
+            _sift_up(heap, heap[i, 0], heap[i, 1], kept)
+            kept += 1
+        else:
+            u, v = ends(heap[i, 1] >> 1)
+            flip(unseen, u, v)
+    agenda.counters[_HEAPED] = kept
 
 
 @step

@@ -4,13 +4,23 @@ Those are the edges whose lunes may be empty, and the edges that share a triangl
 All others have class zero and end no loop, so they enter in bulk, a band of lengths at a time.
 
 Within a band an edge is unseen until a visit needs it. If it is then overdue it enters at once, and
-otherwise it goes on the agenda. No edge that shares a triangle with a marked one is unseen, so a
-visit finds every marked vertex of its lune.
+otherwise it goes on the agenda. No unseen edge shares a triangle with one whose class is not zero,
+so a visit finds every vertex of its lune that matters.
 """
 
 import numpy as np
 
-from bettilens.homology.agenda import NOTHING, Agenda, births_left, done, due, put, room, soon
+from bettilens.homology.agenda import (
+    NOTHING,
+    Agenda,
+    births_left,
+    call_off,
+    done,
+    due,
+    put,
+    room,
+    soon,
+)
 from bettilens.homology.bands import Band, Schedule, open_band
 from bettilens.homology.births import possible_births
 from bettilens.homology.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
@@ -88,6 +98,8 @@ def _visit(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band) -> int:
                 plain = _settle(edges, agenda, lengths, band, u, v)
             if insert(edges, u, v, 0, words, plain, marked, item >> 1) == FULL:
                 return FULL
+            if not open_loops(edges.pairing):
+                call_off(agenda, band.unseen)
         else:
             flip(edges.rows, u, v)
         done(agenda)
