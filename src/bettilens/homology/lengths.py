@@ -124,7 +124,7 @@ def _steps(length: int, start: int, shift: int) -> int:
     high = np.int64(start + min(_HALF << shift, _LONGEST - start)).view(np.float64)
     value = value if value > low else low
     value = value if value < high else high
-    return np.int64(np.uint64(np.float64(value).view(np.int64) - start) >> np.uint64(shift))
+    return int(np.int64(np.uint64(np.float64(value).view(np.int64) - start) >> np.uint64(shift)))
 
 
 @step
