@@ -37,6 +37,9 @@ bare_kernel = partial(kernel, _nrt=False)
 # The parts of such a loop, which Python never calls. A step is compiled into its caller's body.
 inner = register_jitable(error_model="numpy", _nrt=False)
 step = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
+# numba compiles each part on its own and again inside every caller, which takes seconds for a large
+# one. This kind is pasted in before that. It suits a part that its caller uses once.
+pasted = numba.njit(inline="always")
 
 
 class _CompileNotice(event.Listener):

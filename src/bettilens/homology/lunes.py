@@ -17,7 +17,7 @@ from bettilens.homology.bitrows import NONE, flip, later_word, vertex_in
 from bettilens.homology.marks import Marks, class_of, is_full, mark
 from bettilens.homology.pairing import FULL, Pairing, add, equate, is_tired, join
 from bettilens.homology.vectors import WORDS, both, either, load, occupied, store, without
-from bettilens.jit import inner, step
+from bettilens.jit import pasted, step
 
 
 class Complex(NamedTuple):
@@ -64,38 +64,38 @@ def look(edges: Complex, u: int, v: int, low: int, high: int) -> tuple[int, int]
     return vertex_in(edges.plain, plain_word), vertex_in(edges.marked, marked_word)
 
 
-@inner
-def _path(marks: Marks, pairing: Pairing, u: int, w: int, v: int) -> int:
-    return add(pairing, class_of(marks, pairing, u, w), class_of(marks, pairing, w, v))
-
-
 @step
+def _apart_from(edges: Complex, w: int, low: int, high: int) -> int:
+    """Drop the neighbours of `w` from the lune's marked vertices, and give one that is left."""
+    word, words = NONE, edges.rows.shape[1]
+    for i in range(low, high, WORDS):
+        far = without(load(edges.marked, i), load(edges.rows, w * words + i))
+        store(edges.marked, i, far)
+        word = later_word(word, i, occupied(far))
+    return vertex_in(edges.marked, word)
+
+
+@pasted
 def insert(
     edges: Complex, u: int, v: int, low: int, high: int, plain: int, marked: int, time: int
 ) -> int:
     """Add the edge last looked at. Returns its class, or `FULL`: then it can be tried again."""
-    rows, rest, words = edges.rows, edges.marked, edges.rows.shape[1]
-    if is_full(edges.marks) or is_tired(edges.pairing):
+    marks, pairing = edges.marks, edges.pairing
+    if is_full(marks) or is_tired(pairing):
         return FULL
-    own, w = 0, marked if plain == NONE else plain
-    if w == NONE:
-        own = join(edges.pairing, u, v, time)
-    elif plain == NONE:
-        own = _path(edges.marks, edges.pairing, u, w, v)
+    own, w = 0, plain
+    if plain == NONE and marked == NONE:
+        own = join(pairing, u, v, time)
     while marked != NONE and own != FULL:
-        word = NONE
-        for i in range(low, high, WORDS):
-            far = without(load(rest, i), load(rows, w * words + i))
-            store(rest, i, far)
-            word = later_word(word, i, occupied(far))
-        if word == NONE:
+        known = w != NONE
+        w = _apart_from(edges, w, low, high) if known else marked
+        if w == NONE:
             break
-        w = vertex_in(rest, word)
-        other = _path(edges.marks, edges.pairing, u, w, v)
-        if other != own:
-            own = equate(edges.pairing, own, other, time)
+        path = add(pairing, class_of(marks, pairing, u, w), class_of(marks, pairing, w, v))
+        if path != own:
+            own = equate(pairing, own, path, time) if known else path
     if own > 0:
-        mark(edges.marks, u, v, own)
+        mark(marks, u, v, own)
     if own != FULL:
-        flip(rows, u, v)
+        flip(edges.rows, u, v)
     return own
