@@ -8,7 +8,7 @@ import numpy as np
 
 from bettilens.homology.sparse import Graph
 from bettilens.homology.vectors import at_most, lowest
-from bettilens.jit import kernel
+from bettilens.jit import kernel, step
 
 _BLOCK = 256
 _WORK_PER_CALL = 1 << 31
@@ -38,8 +38,8 @@ def sample_rows(points: np.ndarray, count: int) -> np.ndarray | slice:
 
 def row_hashes(points: np.ndarray) -> np.ndarray:
     """64 bits for each row of floats, equal for equal rows."""
-    step = max((1 << 18) // points.shape[1], 1)
-    parts = (points[i : i + step] + points.dtype.type(0) for i in range(0, len(points), step))
+    rows = max((1 << 18) // points.shape[1], 1)
+    parts = (points[i : i + rows] + points.dtype.type(0) for i in range(0, len(points), rows))
     # Adding zero turns -0.0 into 0.0.
     return np.concatenate([_hashes(np.ascontiguousarray(part).view(np.uint32)) for part in parts])
 
@@ -52,9 +52,9 @@ def nearest(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.ndarray
     starts = np.searchsorted(columns[0], queries[:, 0])
     squares = np.full((len(queries), k), np.inf)
     found = np.zeros((len(queries), k), np.int64)
-    step = max(_WORK_PER_CALL // columns.size, 1)
-    for i in range(0, len(queries), step):
-        part = slice(i, i + step)
+    rows = max(_WORK_PER_CALL // columns.size, 1)
+    for i in range(0, len(queries), rows):
+        part = slice(i, i + rows)
         _nearest(columns, queries[part], starts[part], squares[part], found[part])
     return np.sqrt(squares), order[found]
 
@@ -127,6 +127,13 @@ def _squares(columns: np.ndarray, point: np.ndarray, low: int, high: int, out: n
             out[i] += (values[i] - centre) * (values[i] - centre)
 
 
+@step
+def _within(values: np.ndarray, start: int, count: int, bound: float) -> int:
+    """A bit for each of the 64 values from `start` that is at most `bound`, short of `count`."""
+    bits = at_most(values, start, bound)
+    return bits if count - start >= 64 else bits & (1 << count - start) - 1
+
+
 @kernel
 def _keep_least(
     values: np.ndarray, count: int, offset: int, bound: float, best: np.ndarray, found: np.ndarray
@@ -134,9 +141,7 @@ def _keep_least(
     """Merge the first `count` values, if at most `bound`, into a sorted list of the least."""
     last = len(best) - 1
     for start in range(0, count, 64):
-        todo = at_most(values, start, min(bound, best[last]))
-        if count - start < 64:
-            todo &= (1 << (count - start)) - 1
+        todo = _within(values, start, count, min(bound, best[last]))
         while todo:
             i = start + lowest(todo)
             todo &= todo - 1
@@ -211,22 +216,22 @@ def _edges(
 ) -> tuple[int, int]:
     """List edges from the end with the larger radius, whose window is sure to hold the other."""
     n, count = len(radii), 0
-    squares, point = np.empty(n), np.empty(len(columns))
+    squares, point = np.empty(n + 64), np.empty(len(columns))
     for u in range(start, n):
         if count + n > len(pairs):
             return u, count
         for axis in range(len(columns)):
             point[axis] = columns[axis, u]
-        low, own = lows[u], radii[u]
+        low, own, reach = lows[u], radii[u], cutoff * cutoff * radii[u]
         _squares(columns, point, low, highs[u], squares)
-        for v in range(low, highs[u]):
-            square, other = squares[v - low], radii[v]
-            if (square <= cutoff * cutoff * own * other) & (
-                (other < own) | (other == own) & (v > u)
-            ):
+        for first in range(0, highs[u] - low, 64):
+            todo = _within(squares, first, highs[u] - low, reach * own)
+            while todo:
+                v, todo = low + first + lowest(todo), todo & (todo - 1)
+                square, other = squares[v - low], radii[v]
                 pairs[count, 0], pairs[count, 1] = min(u, v), max(u, v)
                 lengths[count] = square / (own * other)
-                count += 1
+                count += (square <= reach * other) & ((other < own) | (other == own) & (v > u))
     return n, count
 
 
