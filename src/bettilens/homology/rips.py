@@ -19,6 +19,10 @@ MAX_POINTS = (30_000, 30_000, 2_000, 300, 120, 70)
 # Distances that we compute are this accurate, so a shorter bar cannot be told from none.
 _ROUNDING = 1e-12
 
+# glibc keeps spare memory up to twice the largest block that it has freed. After this block, one
+# small barcode reuses the pages of the last, where fresh ones would cost a third of its time.
+np.empty(1 << 24, np.uint8)
+
 
 def barcode(
     points: Any,
