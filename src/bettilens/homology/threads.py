@@ -19,7 +19,7 @@ def row_runner(n: int, threads: int) -> Iterator[Runner]:
     """
     firsts = range(0, n, _CELLS_PER_PART // n + 63 & -64)
     stops = [*firsts[1:], n]
-    if threads == 1 or len(firsts) == 1:
+    if threads == 1 or n * n < 2 * _CELLS_PER_PART:
         yield lambda loop, *given: list(map(partial(loop, *given), firsts, stops))
     else:
         with ThreadPoolExecutor(threads) as pool:
