@@ -115,6 +115,7 @@ def _settle(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band, u: int
         for block in range(0, words, WORDS):
             unseen = load(band.unseen, u * words + block)
             filled = occupied(both(unseen, load(band.after, v * words + block)))
+            _prefetch_lengths(lengths, band, u, v, block, filled)
             while filled:
                 word = block + lowest(filled)
                 filled &= filled - 1
@@ -128,3 +129,18 @@ def _settle(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band, u: int
                         if has(edges.rows, v, w):
                             return w
     return NONE
+
+
+@step
+def _prefetch_lengths(
+    lengths: Lengths, band: Band, u: int, v: int, block: int, filled: int
+) -> None:
+    """The lengths lie far apart in memory, and the heap would wait for each in turn."""
+    while filled:
+        word = block + lowest(filled)
+        filled &= filled - 1
+        todo = band.unseen[u, word] & band.after[v, word]
+        while todo:
+            low, high = ends(edge_of(u, 64 * word + lowest(todo)))
+            prefetch(lengths.exact, lengths.starts[low] + high)
+            todo &= todo - 1
