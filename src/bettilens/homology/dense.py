@@ -24,7 +24,7 @@ from bettilens.homology.agenda import (
 from bettilens.homology.bands import Band, Schedule, open_band
 from bettilens.homology.births import possible_births
 from bettilens.homology.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
-from bettilens.homology.lengths import NEVER, Lengths, measure
+from bettilens.homology.lengths import NEVER, Lengths, measure, place_of
 from bettilens.homology.lunes import Complex, insert, look
 from bettilens.homology.marks import home, refresh
 from bettilens.homology.pairing import ALIVE, FULL, Pairing, connected, open_loops
@@ -141,6 +141,5 @@ def _prefetch_lengths(
         filled &= filled - 1
         todo = band.unseen[u, word] & band.after[v, word]
         while todo:
-            low, high = ends(edge_of(u, 64 * word + lowest(todo)))
-            prefetch(lengths.exact, lengths.starts[low] + high)
+            prefetch(lengths.exact, place_of(lengths, edge_of(u, 64 * word + lowest(todo))))
             todo &= todo - 1

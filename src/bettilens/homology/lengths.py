@@ -101,9 +101,14 @@ def _round_rows(lengths: Lengths, end: int, first: int, stop: int) -> None:
 
 
 @step
-def length_of(lengths: Lengths, edge: int) -> int:
+def place_of(lengths: Lengths, edge: int) -> int:
     u, v = ends(edge)
-    return lengths.exact[lengths.starts[u] + v]
+    return lengths.starts[u] + v
+
+
+@step
+def length_of(lengths: Lengths, edge: int) -> int:
+    return lengths.exact[place_of(lengths, edge)]
 
 
 @step
