@@ -13,7 +13,7 @@ import numpy as np
 import shapes
 
 import bettilens as bl
-from bettilens.parallel import run_all
+from bettilens._util.parallel import run_all
 
 RULE_POINTS = 2000  # the rules need an exact barcode, so larger clouds are sampled for them
 

@@ -25,7 +25,7 @@ from scipy.spatial.distance import pdist, squareform
 from threadpoolctl import threadpool_limits
 
 import bettilens as bl
-from bettilens.homology.distances import euclidean
+from bettilens.geometry.distances import euclidean
 
 
 def ours(data, square, n_jobs=None):

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import bettilens as bl
-from bettilens.support import atomic_write, import_extra
+from bettilens._util.errors import import_extra
+from bettilens._util.files import atomic_write
 
 
 def run(code, **environment):
@@ -34,7 +35,7 @@ def test_every_export_exists_and_no_module_hides_one():
 
 
 def test_compiling_is_announced_once(tmp_path):
-    code = "import numpy, bettilens.homology.symmetry as s; print(s.is_clean(numpy.eye(2) * 0, 1))"
+    code = "import numpy, bettilens.geometry.symmetry as s; print(s.is_clean(numpy.eye(2) * 0, 1))"
     first, second = (run(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.stderr.count("compiling") == 1
     assert (second.stdout, second.stderr) == ("True\n", "")
@@ -45,7 +46,7 @@ def test_it_works_where_no_cache_can_be_written():
 import tempfile, numpy
 def refuse(*args, **options): raise PermissionError
 tempfile.TemporaryFile = refuse  # how numba tries a folder, and root may write anywhere
-import bettilens.capturing, bettilens.nn, bettilens.homology.symmetry as s
+import bettilens.capturing, bettilens.nn, bettilens.geometry.symmetry as s
 print(s.is_clean(numpy.zeros((2, 2)), 1), s._weigh.stats.cache_path)
 """
     assert run(code).stdout == "True None\n"
@@ -72,10 +73,10 @@ def test_compiled_code_is_not_reused_once_what_it_calls_has_changed(tmp_path):
         ignore=shutil.ignore_patterns("__pycache__"),
     )
     code = """
-import numpy, bettilens.homology.lengths as lengths
+import numpy, bettilens.persistence.kernel.lengths as lengths
 print(lengths._fit_ruler(numpy.array([1, 2, 1 << 40, 3 << 39]), 1 << 50)[3])
 """
     before = run(code, PYTHONPATH=str(tmp_path)).stdout
-    vectors = tmp_path / "bettilens/homology/vectors.py"
+    vectors = tmp_path / "bettilens/_util/simd.py"
     vectors.write_text(vectors.read_text().replace("_WORD(63)", "_WORD(64)"))
     assert int(run(code, PYTHONPATH=str(tmp_path)).stdout) == int(before) + 1

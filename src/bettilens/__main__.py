@@ -1,6 +1,6 @@
 """`python -m bettilens` is the `bettilens` command."""
 
-from bettilens.cli import main
+from bettilens.cli.main import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

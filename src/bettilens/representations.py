@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bettilens.support import unknown_name
+from bettilens._util.errors import unknown_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,8 @@ from matplotlib.image import imread
 from sample_reports import VERSION_1, ring
 
 import bettilens as bl
-from bettilens.cli import main, results
+from bettilens.cli import results
+from bettilens.cli.main import main
 
 
 @pytest.fixture
@@ -97,7 +98,7 @@ def test_ctrl_c(monkeypatch, capsys):
     def interrupt(path):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("bettilens.storage.load", interrupt)
+    monkeypatch.setattr("bettilens.storage.files.load", interrupt)
     assert run("show", VERSION_1) == 130
     assert capsys.readouterr().err.strip() == "bettilens: interrupted"
 

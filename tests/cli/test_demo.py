@@ -2,7 +2,8 @@ import joblib
 import pandas as pd
 
 import bettilens as bl
-from bettilens.cli import demo, main
+from bettilens.cli import demo
+from bettilens.cli.main import main
 
 
 def test_the_demo_shows_relu_glue_and_split_cut(tmp_path, capsys, monkeypatch):

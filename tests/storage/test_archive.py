@@ -9,7 +9,7 @@ import pytest
 from sample_reports import VERSION_1, damaged
 
 import bettilens as bl
-from bettilens.storage import read_archive, write_archive
+from bettilens.storage.files import read_archive, write_archive
 
 
 def with_header(path, **changes):

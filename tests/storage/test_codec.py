@@ -8,7 +8,7 @@ import pytest
 from sample_reports import VERSION_1, glue_and_cut, ring
 
 import bettilens as bl
-from bettilens.storage import decode, encode
+from bettilens.storage.files import decode, encode
 
 PLOTS = ["plot_barcodes", "plot_diagrams", "plot_betti_curves", "plot_depth", "plot_layers"]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bettilens.homology import checks
-from bettilens.homology.neighbours import row_hashes, spread_out
+from bettilens._util import checks
+from bettilens.geometry.sampling import row_hashes, spread_out
 from bettilens.representations import Representations
 
 

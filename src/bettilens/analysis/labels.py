@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bettilens.homology.checks import as_array
+from bettilens._util.checks import as_array
 
 MAX_CLASSES = 5_000
 

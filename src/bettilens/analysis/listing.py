@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bettilens.representations import Representations
-from bettilens.transitions.records import Feature, Transition
+from bettilens.steps.records import Transition
+from bettilens.tracking.feature import Feature
 
 
 def listed_sources(given: Representations) -> dict[str, str]:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
-from bettilens.homology.distances import unit
-from bettilens.homology.neighbours import spread_out
+from bettilens.geometry.distances import magnitude
+from bettilens.geometry.sampling import spread_out
 
 
 def project(layer: np.ndarray) -> np.ndarray:
@@ -13,7 +13,7 @@ def project(layer: np.ndarray) -> np.ndarray:
         return layer.astype(np.float64)
     sample = layer[spread_out(len(layer), 256)]
     mean = sample.mean(axis=0, dtype=np.float64).astype(layer.dtype)
-    sample = (sample - mean) / layer.dtype.type(unit(sample))
+    sample = (sample - mean) / layer.dtype.type(magnitude(sample))
     if sample.shape[1] <= len(sample):
         axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, :-4:-1]
     else:
@@ -27,7 +27,7 @@ def project(layer: np.ndarray) -> np.ndarray:
 def align(cloud: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Turn a projection's main plane, and flip its third axis, to face as `reference` does."""
     target = np.pad(reference - reference.mean(axis=0), [(0, 0), (0, 3 - reference.shape[1])])
-    target /= unit(target)
-    turn = orthogonal_procrustes(cloud[:, :2] / unit(cloud), target[:, :2])[0]
+    target /= magnitude(target)
+    turn = orthogonal_procrustes(cloud[:, :2] / magnitude(cloud), target[:, :2])[0]
     flip = -1 if cloud[:, 2] @ target[:, 2] < 0 else 1
     return np.c_[cloud[:, :2] @ turn, flip * cloud[:, 2]]

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import numpy as np
 from torch import Tensor, nn
 
+from bettilens._util.errors import unknown_name
 from bettilens.capturing.batches import Batch, Data, storage, tensors, unpack
 from bettilens.capturing.inputs import read
 from bettilens.capturing.layout import GRID, Pool
@@ -21,7 +22,6 @@ from bettilens.capturing.state import borrowed, named_modules, placement, unwrap
 from bettilens.capturing.store import Store
 from bettilens.capturing.watching import OUTPUT, Call, Slot, Watcher
 from bettilens.representations import Representations
-from bettilens.support import unknown_name
 
 # The size of a batch's largest tensor. A CPU is fastest on what stays near its cache.
 _CPU_BATCH_BYTES = 2**24

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 
 from torch import nn
 
+from bettilens._util.errors import unknown_name
 from bettilens.capturing.tracing import Trace
 from bettilens.capturing.watching import Call
-from bettilens.support import unknown_name
 
 INPUT = "input"
 

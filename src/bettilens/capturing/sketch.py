@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bettilens.jit import kernel
+from bettilens._util.jit import kernel
 
 # With one copy, two rows that differ in two columns would coincide once in 2 * width pairs.
 COPIES = 4

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bettilens._util.errors import unknown_name
 from bettilens.cli.formats import open_arrays
 from bettilens.representations import Representations
 from bettilens.storage.npz import read_npy
-from bettilens.support import unknown_name
 
 LABEL_NAMES = ("labels", "label", "y", "ys", "y_true", "targets", "target", "classes", "class")
 

@@ -35,7 +35,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from bettilens.analysis import analyze_arrays
+    from bettilens.analysis.pipeline import analyze_arrays
     from bettilens.cli.activations import read_activations
     from bettilens.cli.results import write_results
 

@@ -9,7 +9,7 @@ import bettilens as bl
 from bettilens.cli.results import write_figure, write_results, write_table
 
 if TYPE_CHECKING:
-    from bettilens.report import Report
+    from bettilens.results.report import Report
 
 ACTIVATIONS = {
     "relu": "ReLU",
@@ -43,7 +43,7 @@ def add_parser(subparsers: Any) -> None:
 def _run(args: argparse.Namespace) -> None:
     from joblib import parallel_config
 
-    from bettilens.parallel import run_all
+    from bettilens._util.parallel import run_all
 
     if not 0 <= args.seed < 2**63:
         raise ValueError(f"--seed must be a whole number from 0 to 2**63 - 1; got {args.seed}")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from bettilens.homology.checks import as_array
+from bettilens._util.checks import as_array
 from bettilens.storage.npz import DEFLATE_LIMIT, open_npz
 
 MAX_ENTRIES = 1_000_000

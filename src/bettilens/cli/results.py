@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bettilens as bl
-from bettilens.support import atomic_write
+from bettilens._util.files import atomic_write
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from bettilens.report import Report
+    from bettilens.results.report import Report
 
 FIGURES = ("barcodes", "diagrams", "betti_curves", "depth", "layers")
 

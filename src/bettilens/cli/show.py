@@ -21,10 +21,10 @@ def add_parser(subparsers: Any) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     import bettilens as bl
+    from bettilens._util.errors import unknown_name
     from bettilens.cli.results import write_figure, write_results
-    from bettilens.support import unknown_name
 
-    saved = report = bl.load(args.report)
+    saved = bl.load(args.report)
     heading, written = "", []
     if isinstance(saved, bl.History):
         if not saved:
@@ -38,6 +38,8 @@ def _run(args: argparse.Namespace) -> None:
             written.append(write_figure(bl.plot_history(saved), args.out / "history.png"))
     elif args.step is not None:
         raise ValueError(f"--step needs a history, and {args.report} holds one report")
+    else:
+        report = saved
     if args.out:
         written += write_results(report, args.out)
     print(f"{heading}{report}")

@@ -11,7 +11,7 @@ import pandas as pd
 from bettilens.comparison.distances import distance_matrix
 from bettilens.comparison.permutation import DEALS, least_p_value, permutation_test
 from bettilens.comparison.runs import align
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 LEVEL = 0.05
 _ROUNDING = 1e-5  # runs that agree to this share of a value are taken to agree

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
+from bettilens._util.errors import unknown_name
+from bettilens._util.parallel import run_all
 from bettilens.comparison.runs import as_runs
-from bettilens.homology import diagrams
-from bettilens.homology.bars import Barcode, betti_curve
-from bettilens.parallel import run_all
-from bettilens.report import Report
-from bettilens.support import unknown_name
+from bettilens.diagrams import distances as diagrams
+from bettilens.persistence.barcode import Barcode, betti_curve, extent
+from bettilens.results.report import Report
 
 KINDS = ("betti_curve", *diagrams.KINDS)
 _SCALES = 256  # at which Betti curves are compared
@@ -73,9 +73,3 @@ def distance_matrix(
     for (i, j), value in zip(pairs, values, strict=True):
         matrix[i, j] = matrix[j, i] = value
     return matrix
-
-
-def extent(barcode: Barcode) -> float:
-    """The scale up to which a barcode says anything: its cutoff, or else its last finite end."""
-    ends = np.concatenate([[barcode.cutoff], *(bars.ravel() for bars in barcode)])
-    return float(ends[np.isfinite(ends)].max(initial=0)) or 1.0

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 Runs: TypeAlias = Report | Iterable[Report] | Mapping[str, Report | Iterable[Report]]
 

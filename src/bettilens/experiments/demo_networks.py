@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from bettilens._util.errors import unknown_name
 from bettilens.datasets import Dataset, make_circles, make_curves_on_torus
 from bettilens.experiments.runs import seeded
 from bettilens.nn import ParametricSplit, Split
-from bettilens.support import unknown_name
 
 DATASETS: dict[str, Callable[[int], Dataset]] = {
     "circles": lambda seed: make_circles(4000, rng=seed),

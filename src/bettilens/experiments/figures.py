@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bettilens.nn import ParametricSplit, SmoothSplit, Split
 from bettilens.plots.style import INK, MUTED, NOISE, new_figure, styled
-from bettilens.transitions.records import KINDS
+from bettilens.steps.records import KINDS
 
 # An activation keeps its colour in every figure. Those that share one never meet.
 _COLOURS = {

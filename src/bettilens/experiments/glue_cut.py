@@ -13,7 +13,7 @@ import bettilens
 from bettilens.experiments import table1
 from bettilens.experiments.ensembles import load_run, take_run
 from bettilens.experiments.runs import Arrays, Workspace, select
-from bettilens.transitions.records import KINDS
+from bettilens.steps.records import KINDS
 
 DATASETS = ["circles", "nested_rings", "curves_on_torus"]
 

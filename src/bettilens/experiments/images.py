@@ -16,7 +16,7 @@ from urllib.request import urlopen
 import numpy as np
 from tqdm.auto import tqdm
 
-from bettilens.support import atomic_write
+from bettilens._util.files import atomic_write
 
 Images = tuple[np.ndarray, np.ndarray]
 

@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
 from bettilens import __version__
-from bettilens.support import atomic_write, unknown_name
+from bettilens._util.errors import unknown_name
+from bettilens._util.files import atomic_write
 
 Arrays = dict[str, np.ndarray]
 Job = dict[str, Any]

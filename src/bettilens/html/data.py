@@ -10,7 +10,7 @@ from bettilens.plots.barcodes import axis_end, bar_boxes
 from bettilens.plots.clouds import OTHERS, fitted, spread
 from bettilens.plots.features import Colouring
 from bettilens.plots.tiles import scale_ticks
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 MOST_POINTS = 8_000  # in one layer
 MOST_POINTS_IN_ALL = 500_000  # over all layers, at eight bytes of the page each

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bettilens.integrations.callback import TrainerMonitor
-from bettilens.support import import_extra
+from bettilens._util.errors import import_extra
+from bettilens.training.callback import TrainerMonitor
 
 if TYPE_CHECKING:
     from lightning.pytorch import Callback, LightningModule, Trainer

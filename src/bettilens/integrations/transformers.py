@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from bettilens.integrations.callback import TrainerMonitor
-from bettilens.support import import_extra
+from bettilens._util.errors import import_extra
+from bettilens.training.callback import TrainerMonitor
 
 if TYPE_CHECKING:
     from transformers import Trainer, TrainerCallback

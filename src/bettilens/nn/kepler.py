@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bettilens.jit import fusing_kernel
+from bettilens._util.jit import fusing_kernel
 
 ROOT_TWO = math.sqrt(2)
 #: The amplitude for which float32 input on the CPU has a compiled kernel.

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bettilens.homology.bars import Barcode
+from bettilens.persistence.barcode import Barcode
 from bettilens.plots import choice
 from bettilens.plots.style import DIMENSIONS, DIVIDER, MUTED, NOISE, READING, plain, styled
 from bettilens.plots.tiles import Tiles, boxes, scale_ticks
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 MOST_LAYERS = 60
 _MARKERS = ("o", "D", "s")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from bettilens._util.errors import unknown_name
 from bettilens.plots.style import plain
-from bettilens.report import Report
-from bettilens.support import unknown_name
-from bettilens.transitions.records import Transition
+from bettilens.results.report import Report
+from bettilens.steps.records import Transition
 
 Layers = str | Iterable[str] | None
 

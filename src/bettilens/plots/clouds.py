@@ -8,7 +8,7 @@ from matplotlib.patheffects import withStroke
 
 from bettilens.plots.features import Colouring
 from bettilens.plots.style import CUT, GLUE, INK, MUTED, RULE
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 MOST_POINTS = 3000
 MOST_TEARS = 60

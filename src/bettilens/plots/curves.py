@@ -11,13 +11,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from bettilens.comparison.runs import Runs, align, as_runs, positions
-from bettilens.homology.bars import betti_curve
+from bettilens.persistence.barcode import betti_curve
 from bettilens.plots import choice
 from bettilens.plots.barcodes import axis_end, reading_key
 from bettilens.plots.depth import draw_counts, name_depths, unresolved_key
 from bettilens.plots.style import MUTED, READING, colour, new_figure, plain, styled
 from bettilens.plots.tiles import scale_ticks
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 MOST_LAYERS = 8  # and the most panels in a line
 _SCALES = 241

@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from bettilens.plots import choice
 from bettilens.plots.features import Colouring
 from bettilens.plots.style import CUT, DIMENSIONS, GLUE, INK, MUTED, new_figure, plain, styled
-from bettilens.report import Report
-from bettilens.transitions.records import Feature
+from bettilens.results.report import Report
+from bettilens.tracking.feature import Feature
 
 MOST_LIFELINES = 24
 _ENDS: dict[str, dict[str, Any]] = {

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bettilens.plots.style import FEATURES
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 
 class Colouring:

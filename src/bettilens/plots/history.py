@@ -10,11 +10,11 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bettilens.history import History
 from bettilens.plots import choice
 from bettilens.plots.barcodes import MOST_LAYERS
 from bettilens.plots.style import MUTED, NOISE, SERIES, colour, new_figure, plain, styled
-from bettilens.report import Report
+from bettilens.results.history import History
+from bettilens.results.report import Report
 
 MOST_METRICS = 6
 MOST_NAMED = 12  # parameters beyond these are drawn in grey, without a name

@@ -31,7 +31,7 @@ from bettilens.plots.style import (
     styled,
 )
 from bettilens.plots.tiles import scale_ticks
-from bettilens.report import Report
+from bettilens.results.report import Report
 
 MOST_LAYERS = 8  # and the most panels in a line
 _SIDE_BY_SIDE = 6  # short strips share a line, up to this many panels

@@ -15,7 +15,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from bettilens.support import printable
+from bettilens._util.errors import printable
 
 # Okabe and Ito's colours, then some of Paul Tol's: both sets are told apart without red-green
 # vision. In a styled function they are also "C0", "C1" and so on.

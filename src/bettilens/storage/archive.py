@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from bettilens import __version__
+from bettilens._util.files import atomic_write
 from bettilens.storage.npz import open_npz
-from bettilens.support import atomic_write
 
 FORMAT = "bettilens"
 VERSION = 1

@@ -14,7 +14,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from bettilens.report import Report
+from bettilens.results.report import Report
 from bettilens.storage.archive import Arrays, Manifest
 from bettilens.storage.consistency import check_report
 
@@ -26,6 +26,7 @@ _LAYOUTS = {
     "report.clouds": ("f", 2),
 }
 _TYPES = {"f": (np.float32, np.float64), "i": (np.int64,), "b": (np.bool_,)}
+_OPTIONAL = {"shape", "rounded", "witnesses"}
 _NOT_FINITE = ("inf", "-inf", "nan")  # JSON has no such numbers, so they are written as text
 
 
@@ -113,9 +114,9 @@ class _Reader:
             }
         if isinstance(hint, type) and is_dataclass(hint) and type(value) is dict:
             schema = _schema(hint)
-            if odd := schema.keys() ^ value.keys():
+            if odd := (schema.keys() ^ value.keys()) - _OPTIONAL:
                 raise ValueError(f"{name} has the missing or unknown field {min(odd)!r}")
-            return hint(**{key: self.read(value[key], *field) for key, field in schema.items()})
+            return hint(**{key: self.read(value.get(key), *field) for key, field in schema.items()})
         raise ValueError(f"{name} cannot be {value!r:.40}")
 
     def _array(self, place: Any, name: str) -> np.ndarray:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bettilens.homology.bars import Barcode
-from bettilens.report import Report, Settings
-from bettilens.transitions.records import KINDS, Feature, Transition
+from bettilens.persistence.barcode import Barcode
+from bettilens.results.report import Report, Settings
+from bettilens.steps.records import KINDS, Transition
+from bettilens.tracking.feature import Feature
 
 
 def check_report(report: Report) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 
 from torch import nn
 
+from bettilens._util.errors import unknown_name
 from bettilens.capturing.state import placement, unwrap
-from bettilens.support import unknown_name
 
 Activation = nn.Module | Callable[[], nn.Module]
 Which = str | type[nn.Module]

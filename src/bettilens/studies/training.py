@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bettilens._util import checks
 from bettilens.analysis.labels import classes_of
 from bettilens.capturing.state import borrowed, placement
-from bettilens.homology import checks
 
 _WARM_UP = 0.05  # share of the steps
 _EVALUATION_BATCH = 256

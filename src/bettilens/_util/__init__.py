@@ -1,0 +1,1 @@
+"""Plumbing that every part shares: checks, error wording, compiling, the parallel loop."""

@@ -1,0 +1,1 @@
+"""Distances between persistence diagrams, and diagrams as vectors."""

@@ -1,0 +1,105 @@
+"""Distances between barcodes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gudhi import hera
+from scipy.spatial import KDTree
+
+from bettilens._util.checks import as_array
+from bettilens._util.errors import unknown_name
+from bettilens.geometry.distances import magnitude
+from bettilens.persistence.barcode import Barcode
+
+KINDS = ("bottleneck", "wasserstein")
+
+
+def distance(a: Any, b: Any, dim: int = 1, kind: str = "bottleneck") -> float:
+    """The distance between two `Barcode`s in one dimension, or two `(k, 2)` arrays of bars.
+
+    Bars are compared in the max norm. A bar that was cut off ends at its barcode's cutoff. Bars
+    that never end can only match each other, so unequal numbers of them are infinitely far apart.
+
+    Args:
+        a: A `Barcode`, or an array of births and deaths.
+        b: The same.
+        dim: The dimension to take from a `Barcode`.
+        kind: `"bottleneck"` for the largest move in the best matching, `"wasserstein"` for the
+            least sum of moves.
+    """
+    if kind not in KINDS:
+        raise ValueError(unknown_name("kind of distance", kind, KINDS))
+    first, second = as_bars(a, dim), as_bars(b, dim)
+    endless = [np.sort(bars[np.isinf(bars[:, 1]), 0]) for bars in (first, second)]
+    if len(endless[0]) != len(endless[1]):
+        return np.inf
+    moves = np.abs(endless[0] - endless[1])
+    first, second = (bars[np.isfinite(bars[:, 1])] for bars in (first, second))
+    if kind == "bottleneck":
+        return float(moves.max(initial=_bottleneck(first, second)))
+    return float(moves.sum() + _wasserstein(first, second))
+
+
+def _wasserstein(a: np.ndarray, b: np.ndarray) -> float:
+    if a[:, 0].any() or b[:, 0].any():
+        return _matched(
+            partial(hera.wasserstein_distance, order=1, internal_p=np.inf, delta=1e-9), a, b
+        )
+    # When all bars start together, as in H0, the best matching keeps their order. `saved[j]` is
+    # the most that matching the first j of b saves over sending every bar to the diagonal.
+    deaths, saved = np.sort(b[:, 1]), np.zeros(len(b) + 1)
+    for death in np.sort(a[:, 1]):
+        matched = saved[:-1] + (death + deaths) / 2 - np.abs(death - deaths)
+        saved[1:] = np.maximum.accumulate(np.maximum(matched, saved[1:]))
+    return 0.0 if np.array_equal(a, b) else max(float((a.sum() + b.sum()) / 2 - saved[-1]), 0.0)
+
+
+def _matched(engine: Callable[..., float], a: np.ndarray, b: np.ndarray) -> float:
+    if np.array_equal(a, b):
+        return 0.0
+    scale = magnitude(np.r_[a, b])  # hera's tolerances assume ordinary sizes
+    return scale * engine(a / scale, b / scale)
+
+
+def _bottleneck(a: np.ndarray, b: np.ndarray) -> float:
+    """Between finite bars, with exact short cuts past the thousands of short ones in a report."""
+    if len(a) == 0 or len(b) == 0 or not (a[:, 0].any() or b[:, 0].any()):
+        # When all bars start together, or one side has none, the longest match each other.
+        lives = np.zeros((2, max(len(a), len(b))))
+        for row, bars in zip(lives, (a, b), strict=True):
+            row[: len(bars)] = np.sort(bars[:, 1] - bars[:, 0])[::-1]
+        return float(np.minimum(np.abs(lives[0] - lives[1]), lives.max(axis=0) / 2).max(initial=0))
+
+    # Each bar moves at least to its nearest partner or to the diagonal. A bar nearer to the
+    # diagonal than the largest such move matters only as a partner within reach of a longer one.
+    halves = [np.diff(bars)[:, 0] / 2 for bars in (a, b)]
+    trees = [KDTree(a), KDTree(b)]
+    least = max(
+        np.minimum(half, tree.query(bars, p=np.inf)[0]).max()
+        for bars, half, tree in zip((a, b), halves, trees[::-1], strict=True)
+    )
+    long = [half > least for half in halves]
+    kept = [mask.copy() for mask in long]
+    for own, bars in enumerate((a, b)):
+        tree, mask = trees[1 - own], long[own]
+        for near in tree.query_ball_point(bars[mask], halves[own][mask], p=np.inf):
+            kept[1 - own][near] = True
+    exact = partial(hera.bottleneck_distance, delta=0)
+    return max(float(least), _matched(exact, a[kept[0]], b[kept[1]]))
+
+
+def as_bars(source: Any, dim: int) -> np.ndarray:
+    """Checked bars of positive length, with those that were cut off ending at the cutoff."""
+    if isinstance(source, Barcode):
+        bars = np.where(source.cut_off(dim)[:, None], source.clipped(dim), source[dim])
+    else:
+        bars = as_array(source).astype(np.float64)
+        bars = bars.reshape(0, 2) if bars.size == 0 else bars
+        if bars.ndim != 2 or bars.shape[1] != 2:
+            raise ValueError(f"bars must have the shape (k, 2); got {bars.shape}")
+        if not (valid := np.isfinite(bars[:, 0]) & (bars[:, 0] <= bars[:, 1])).all():
+            row = int(valid.argmin())
+            raise ValueError(f"bar {row}, {bars[row]}, needs a finite birth and a later death")
+    return bars[bars[:, 1] > bars[:, 0]]

@@ -1,0 +1,1 @@
+"""From one cloud to its Betti numbers, clusters and circles."""

@@ -1,0 +1,1 @@
+"""Distances, neighbours, graphs, principal axes and sampling."""

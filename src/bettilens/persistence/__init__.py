@@ -1,0 +1,1 @@
+"""Exact barcodes, from our own kernel and from libraries."""

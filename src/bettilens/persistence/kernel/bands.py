@@ -1,0 +1,114 @@
+"""The next band of edge lengths, as bit rows, and the edges in it that need a visit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bettilens._util.jit import bare_kernel, kernel
+from bettilens._util.simd import WORDS, at_most, both, either, load, spread, store
+from bettilens._util.threads import Runner
+from bettilens.persistence.kernel.bitrows import edge_of, ends, flip, has, list_bits, with_room
+from bettilens.persistence.kernel.edge_queue import Agenda
+from bettilens.persistence.kernel.lengths import NEVER, Lengths
+from bettilens.persistence.kernel.lunes import Complex
+
+
+class Band(NamedTuple):
+    """The bit rows of the graph at the band's end, and of its edges that nothing has looked at."""
+
+    after: np.ndarray
+    unseen: np.ndarray
+
+
+class Schedule:
+    """Where bands end. Each costs a pass over the matrix, but a thick one wastes visits on edges
+    that come after the marks beside them are gone.
+
+    Bands are measured by places in a sorted `sample` of the levels.
+    """
+
+    def __init__(self, n: int, sample: np.ndarray) -> None:
+        self._n, self._sample = n, sample
+        self._place, self._thickness = 0, 8 * len(sample) // n  # four edges for each vertex
+
+    def next_level(self) -> int:
+        end = self._place + self._thickness
+        return int(self._sample[end]) if end < len(self._sample) else NEVER - 1
+
+    def passed(self, level: int, unplanned: int, marks: int) -> None:
+        """At most double the edges. Go slower if unplanned visits cost more than the planning."""
+        self._place = int(self._sample.searchsorted(level, "right"))
+        planning = self._n + self._n**2 / 2048 + marks / 4
+        growth = min(max(planning / (unplanned + 1), 0.25), 4) ** 0.5
+        thickest = len(self._sample) / 16 if marks > self._n else self._place
+        self._thickness = int(min(growth * self._thickness + 1, self._place, thickest))
+
+    def cut_short(self, level: int) -> None:
+        """Marks are spreading fast, as when two clusters meet. They seldom last long."""
+        self._place = int(self._sample.searchsorted(level))
+        self._thickness //= 16
+
+
+def open_band(
+    band: Band, level: int, edges: Complex, births: np.ndarray, lengths: Lengths, by_rows: Runner
+) -> Agenda:
+    """Let all of the last band in, and plan the one up to `level`, in which `births` lie."""
+    n = len(edges.rows)
+    by_rows(_fill, lengths.levels, level, edges.rows, *band)
+    items = np.concatenate([births << 1 | 1, *by_rows(_beside_marks, edges.marks.rows, *band)])
+    # After this many unplanned items, it is quicker to plan anew.
+    room = 6 * n + n * n // 512 + len(items) // 8
+    return Agenda.start(items[: _see(items, band.unseen)], room, lengths)
+
+
+@bare_kernel
+def _fill(
+    levels: np.ndarray,
+    level: int,
+    before: np.ndarray,
+    after: np.ndarray,
+    unseen: np.ndarray,
+    first: int,
+    stop: int,
+) -> None:
+    for u in range(first, stop):
+        for word in range(len(levels) >> 6):
+            old, new = after[u, word], at_most(levels, u * len(levels) + 64 * word, level)
+            before[u, word], after[u, word], unseen[u, word] = old, new, old ^ new
+
+
+@kernel
+def _beside_marks(
+    marks: np.ndarray, after: np.ndarray, unseen: np.ndarray, first: int, stop: int
+) -> np.ndarray:
+    """Items for the unseen edges that share a vertex and a triangle with a marked one."""
+    n, words = marks.shape
+    row, others = np.empty(words, np.int64), np.empty(n, np.int64)
+    found, count = np.empty(8 * (stop - first), np.int64), 0
+    for u in range(first, stop):
+        size = list_bits(marks[u], others)
+        if size == 0:
+            continue
+        for i in range(0, words, WORDS):
+            reached = spread(0)
+            for j in range(size):
+                reached = either(reached, load(after, others[j] * words + i))
+            store(row, i, both(reached, load(unseen, u * words + i)))
+        size = list_bits(row, others)
+        found = with_room(found, count, size)
+        for i in range(size):
+            found[count + i] = edge_of(u, others[i]) << 1
+        count += size
+    return found[:count]
+
+
+@bare_kernel
+def _see(items: np.ndarray, unseen: np.ndarray) -> int:
+    """Take the items' edges out of `unseen`, and drop repeats. Returns how many items are left."""
+    kept = 0
+    for item in items:
+        u, v = ends(item >> 1)
+        if has(unseen, u, v):
+            flip(unseen, u, v)
+            items[kept], kept = item, kept + 1
+    return kept

@@ -1,0 +1,145 @@
+"""Exact H0 and H1 of a distance matrix, with a visit to only the few edges that can matter.
+
+Those are the edges whose lunes may be empty, and the edges that share a triangle with a marked one.
+All others have class zero and end no loop, so they enter in bulk, a band of lengths at a time.
+
+Within a band an edge is unseen until a visit needs it. If it is then overdue it enters at once, and
+otherwise it goes on the agenda. No unseen edge shares a triangle with one whose class is not zero,
+so a visit finds every vertex of its lune that matters.
+"""
+
+import numpy as np
+
+from bettilens._util.jit import bare_kernel, inlined
+from bettilens._util.simd import WORDS, both, load, lowest, occupied, prefetch
+from bettilens._util.threads import Runner, row_runner
+from bettilens.geometry.triangle import Triangle
+from bettilens.persistence.kernel.bands import Band, Schedule, open_band
+from bettilens.persistence.kernel.births import possible_births
+from bettilens.persistence.kernel.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
+from bettilens.persistence.kernel.edge_queue import (
+    NOTHING,
+    Agenda,
+    births_left,
+    call_off,
+    done,
+    due,
+    put,
+    room,
+    soon,
+)
+from bettilens.persistence.kernel.lengths import NEVER, Lengths, measure, place_of
+from bettilens.persistence.kernel.lunes import Complex, insert, look
+from bettilens.persistence.kernel.marks import home, refresh
+from bettilens.persistence.kernel.pairing import ALIVE, FULL, Pairing, connected, open_loops
+
+_VISITS_PER_CALL = 1 << 17
+_FINISHED, _PAUSED, _CROWDED = range(3)
+
+
+def dense_bars(distances: Triangle, cutoff: float, maxdim: int, threads: int) -> list[np.ndarray]:
+    """The bars of H0, and of H1 if `maxdim` allows, with those of length zero still among them."""
+    components, loops = np.zeros((distances.n, 2)), np.empty((0, 2))
+    components[:, 1] = np.inf
+    if distances.n > 1:
+        with row_runner(distances.n, threads) as by_rows:
+            pairing = _pair(*measure(distances, cutoff, by_rows), maxdim, by_rows)
+        components[: len(pairing.merges), 1] = distances.at(*ends(pairing.merges))
+        loops = distances.at(*ends(np.maximum(pairing.loops, edge_of(0, 1))))
+        loops[pairing.loops == ALIVE] = np.inf
+    return [components, loops][: maxdim + 1]
+
+
+def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) -> Pairing:
+    n, graphs = len(lengths.starts), no_edges(len(lengths.starts), 4)
+    edges, band, schedule = Complex.start(*graphs[:2]), Band(*graphs[2:]), Schedule(n, sample)
+    add_loops(band.after)
+    births, birth_levels = possible_births(lengths, by_rows)
+    level, taken, deaths = -1, 0, 0
+    while level < NEVER - 1 and (taken < len(births) or open_loops(edges.pairing)):
+        if deaths < edges.pairing.deaths:
+            deaths = edges.pairing.deaths
+            refresh(edges.marks, edges.pairing)
+        end = schedule.next_level()
+        until = int(birth_levels.searchsorted(end, "right"))
+        agenda = open_band(band, end, edges, births[taken:until], lengths, by_rows)
+        spare = room(agenda)
+        while (status := _visit(edges, agenda, lengths, band)) in (_PAUSED, FULL):
+            edges = edges.renewed() if status == FULL else edges
+        if maxdim == 0 and len(edges.pairing.merges) == n - 1:
+            break
+        if status == _CROWDED:
+            band.after[:] = edges.rows
+            schedule.cut_short(lengths.levels[ends(due(agenda, lengths) >> 1)])
+        else:
+            level, taken = end, until
+            schedule.passed(level, int(spare - room(agenda)), edges.marks.marked)
+    return edges.pairing
+
+
+@bare_kernel
+def _visit(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band) -> int:
+    """Work through the agenda, or until the caller must step in. Returns which it was."""
+    n, words = edges.rows.shape
+    for _ in range(_VISITS_PER_CALL):
+        item = due(agenda, lengths)
+        if item == NOTHING or not (births_left(agenda) or open_loops(edges.pairing)):
+            return _FINISHED
+        if room(agenda) < 2 * n:
+            return _CROWDED
+        prefetch(edges.marks.table, home(edges.marks.table, soon(agenda, 4) >> 1))
+        u, v = ends(item >> 1)
+        plain = marked = NONE
+        may_be_born = item & 1
+        if may_be_born or open_loops(edges.pairing):
+            plain, marked = look(edges, u, v, 0, words)
+        if may_be_born or marked != NONE:
+            if plain == NONE and (marked != NONE or connected(edges.pairing, u, v)):
+                plain = _settle(edges, agenda, lengths, band, u, v)
+            if insert(edges, u, v, 0, words, plain, marked, item >> 1) == FULL:
+                return FULL
+            if not open_loops(edges.pairing):
+                call_off(agenda, band.unseen)
+        else:
+            flip(edges.rows, u, v)
+        done(agenda)
+    return _PAUSED
+
+
+@inlined
+def _settle(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band, u: int, v: int) -> int:
+    """See the edges that share a triangle with the one that is due, until a plain vertex shows."""
+    words = band.after.shape[1]
+    for _ in range(2):
+        u, v = v, u
+        for block in range(0, words, WORDS):
+            unseen = load(band.unseen, u * words + block)
+            filled = occupied(both(unseen, load(band.after, v * words + block)))
+            _prefetch_lengths(lengths, band, u, v, block, filled)
+            while filled:
+                word = block + lowest(filled)
+                filled &= filled - 1
+                todo = band.unseen[u, word] & band.after[v, word]
+                while todo:
+                    w = 64 * word + lowest(todo)
+                    todo &= todo - 1
+                    flip(band.unseen, u, w)
+                    if not put(agenda, lengths, edge_of(u, w) << 1):
+                        flip(edges.rows, u, w)
+                        if has(edges.rows, v, w):
+                            return w
+    return NONE
+
+
+@inlined
+def _prefetch_lengths(
+    lengths: Lengths, band: Band, u: int, v: int, block: int, filled: int
+) -> None:
+    """The lengths lie far apart in memory, and the heap would wait for each in turn."""
+    while filled:
+        word = block + lowest(filled)
+        filled &= filled - 1
+        todo = band.unseen[u, word] & band.after[v, word]
+        while todo:
+            prefetch(lengths.exact, place_of(lengths, edge_of(u, 64 * word + lowest(todo))))
+            todo &= todo - 1

@@ -1,0 +1,89 @@
+"""Exact H0 and H1 of a weighted graph's flag filtration, with the worth of each edge in a loop."""
+
+import numpy as np
+
+from bettilens._util.jit import bare_kernel
+from bettilens._util.simd import WORDS
+from bettilens.geometry.graphs import Graph, components
+from bettilens.persistence.kernel.bitrows import add_loops, no_edges
+from bettilens.persistence.kernel.lunes import Complex, insert, look
+from bettilens.persistence.kernel.pairing import FULL
+
+_EDGES_PER_CALL = 1 << 16
+
+
+class GraphHomology:
+    """The bars of a graph, those of length zero among them.
+
+    Attributes:
+        components: The bars of H0.
+        loops: The bars of H1.
+        births: For each loop, the position of the edge that started it.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        u, v = graph.u.astype(np.int64), graph.v.astype(np.int64)
+        edges, spans = Complex.start(*no_edges(graph.n, 2)), np.tile([graph.n, 0], (graph.n, 1))
+        add_loops(edges.rows)
+        self._classes, added = np.empty(len(u), np.int32), 0
+        while added < len(u):
+            stop = min(added + _EDGES_PER_CALL, len(u))
+            added = _insert_all(edges, spans, u, v, added, stop, self._classes)
+            edges = edges if added == stop else edges.renewed()
+
+        self._graph, self._pairing = graph, (pairing := edges.pairing)
+        self.components = np.c_[np.zeros(graph.n), np.full(graph.n, np.inf)]
+        self.components[: len(pairing.merges), 1] = graph.lengths[pairing.merges]
+        self.loops = np.append(graph.lengths, np.inf)[pairing.loops]  # ALIVE is -1
+        self.births = pairing.loops[:, 0]
+
+    def pieces(self, scale: float) -> np.ndarray:
+        """The component of each vertex at `scale`, numbered as their bars are: longest first.
+
+        When two components meet, the smaller one's bar ends.
+        """
+        graph, merges = self._graph, self._pairing.merges
+        early = graph.lengths[merges] <= scale
+        piece = components(graph.n, graph.u[merges[early]], graph.v[merges[early]])
+        sizes = np.bincount(piece)
+        deaths, group = np.full(len(sizes), np.inf), np.arange(len(sizes))
+        for edge in merges[~early]:
+            ends = group[piece[[graph.u[edge], graph.v[edge]]]]
+            small, large = ends[np.argsort(sizes[ends], kind="stable")]
+            deaths[small], group[group == small] = graph.lengths[edge], large
+        return np.argsort(np.lexsort((-sizes, -deaths)))[piece]
+
+    def cocycles(self, edges: int, chosen: np.ndarray) -> np.ndarray:
+        """A mask with a row for each of the first `edges` edges and a column for each chosen loop.
+
+        Summed modulo 2 along a cycle, it says which of those loops the cycle goes round.
+        """
+        if len(chosen) == 0:
+            return np.zeros((edges, 0), bool)
+        words = self._pairing.cocycles(self._classes[:edges], chosen)
+        bits = np.unpackbits(words.view(np.uint8), axis=1, count=len(chosen), bitorder="little")
+        return bits.astype(bool)
+
+
+@bare_kernel
+def _insert_all(
+    edges: Complex,
+    spans: np.ndarray,
+    us: np.ndarray,
+    vs: np.ndarray,
+    first: int,
+    stop: int,
+    classes: np.ndarray,
+) -> int:
+    """Insert edges until the pairing is full. `spans` bounds the words that each row uses."""
+    for index in range(first, stop):
+        u, v = us[index], vs[index]
+        low, high = max(spans[u, 0], spans[v, 0]), min(spans[u, 1], spans[v, 1])
+        plain, marked = look(edges, u, v, low, high)
+        classes[index] = insert(edges, u, v, low, high, plain, marked, index)
+        if classes[index] == FULL:
+            return index
+        for a, b in ((u, v), (v, u)):
+            block = (b >> 6) & -WORDS
+            spans[a, 0], spans[a, 1] = min(spans[a, 0], block), max(spans[a, 1], block + WORDS)
+    return stop

@@ -1,0 +1,1 @@
+"""Reports and histories as plain data, and in words."""

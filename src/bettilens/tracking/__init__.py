@@ -1,0 +1,1 @@
+"""Induced maps between layers, and each feature through depth."""

@@ -1,0 +1,1 @@
+"""Reports at intervals while a model trains."""

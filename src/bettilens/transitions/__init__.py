@@ -1,1 +1,0 @@
-"""What each step of a network did to a cloud, and what became of each feature."""

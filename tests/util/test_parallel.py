@@ -1,0 +1,101 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import joblib
+import numpy as np
+import psutil
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from threadpoolctl import threadpool_info
+
+import bettilens as bl
+from bettilens._util.parallel import run_all
+
+X, Y = bl.datasets.make_circles(1600, rng=0)
+WIDE = np.tanh(X @ np.random.default_rng(0).normal(size=(2, 200)))
+LAYERS = {"input": X, "split": X + 0.2 * np.sign(X), "relu": np.maximum(X - 2, 0), "wide": WIDE}
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return bl.analyze_arrays(LAYERS, Y, n_jobs=1)
+
+
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+def test_two_jobs_give_the_same_report(expected):
+    assert bl.analyze_arrays(LAYERS, Y, n_jobs=2) == expected
+
+
+def test_jobs_get_one_blas_thread_and_the_limit_is_lifted():
+    before = blas_threads()
+    assert {count for job in run_all(blas_threads, [()] * 4, 2) for count in job} == {1}
+    assert blas_threads() == before
+
+
+def test_dask_gives_the_same_report_though_a_worker_is_killed(expected, tmp_path):
+    marker = tmp_path / "killed"
+
+    class Saboteur(WorkerPlugin):
+        """Kills its own worker as that starts its second task, once in the whole cluster."""
+
+        started = 0
+
+        def transition(self, key, start, finish, **details):
+            self.started += finish == "executing"
+            if self.started == 2:
+                try:
+                    marker.mkdir()
+                except FileExistsError:
+                    return
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client, joblib.parallel_config("dask"):
+        assert os.getpid() not in run_all(os.getpid, [()] * 4)
+        assert bl.analyze_arrays(LAYERS, Y) == expected
+        client.register_plugin(Saboteur())
+        assert bl.analyze_arrays(LAYERS, Y) == expected
+    assert marker.exists()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "bl.barcode(ring[:9000])",
+        "bl.barcode(ring[:2000], 2)",
+        "bl.analyze_arrays({'a': ring[:1500], 'b': ring[:1500]}, maxdim=2, scale=2)",
+        "bl.analyze_arrays({str(i): ring for i in range(200)})",
+    ],
+)
+def test_ctrl_c_leaves_nothing_running(call):
+    script = f"""
+import signal, sys, numpy as np, bettilens as bl
+signal.signal(signal.SIGINT, signal.default_int_handler)
+ring = np.random.default_rng(0).normal(size=(20000, 3))
+ring /= np.linalg.norm(ring, axis=1, keepdims=True)
+bl.barcode(ring[:500]), bl.analyze_arrays({{'a': ring[:99], 'b': ring[:99]}})
+try:
+    print('started', flush=True)
+    while True:
+        {call}
+except KeyboardInterrupt:
+    print('stopped', flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as run:
+        try:
+            assert run.stdout.readline() == "started\n"
+            time.sleep(1.5)
+            children = psutil.Process(run.pid).children()
+            run.send_signal(signal.SIGINT)
+            assert run.communicate(timeout=60)[0] == "stopped\n"
+        finally:
+            run.kill()
+    assert not any(child.is_running() and child.status() != "zombie" for child in children)
