@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
+from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.distances import magnitude
 from bettilens.geometry.sampling import spread_out
 
@@ -14,11 +15,7 @@ def project(layer: np.ndarray) -> np.ndarray:
     sample = layer[spread_out(len(layer), 256)]
     mean = sample.mean(axis=0, dtype=np.float64).astype(layer.dtype)
     sample = (sample - mean) / layer.dtype.type(magnitude(sample))
-    if sample.shape[1] <= len(sample):
-        axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, :-4:-1]
-    else:
-        mix = np.linalg.eigh((sample @ sample.T).astype(np.float64))[1][:, :-4:-1]
-        axes = np.linalg.qr(sample.T @ mix.astype(layer.dtype))[0]
+    axes = principal_axes(sample, 3)[1]
     parts = np.array_split(layer, 1 + layer.size // (1 << 20))
     cloud = np.concatenate([(part - mean) @ axes.astype(layer.dtype) for part in parts])
     return np.pad(cloud.astype(np.float64), [(0, 0), (0, 3 - cloud.shape[1])])

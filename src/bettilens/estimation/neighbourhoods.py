@@ -6,6 +6,7 @@ import numpy as np
 
 from bettilens.estimation import view
 from bettilens.estimation.scales import local_dimension, local_scales, neighbour_count
+from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.distances import compact, magnitude
 from bettilens.geometry.neighbours import nearest, neighbours
 from bettilens.geometry.sampling import distinct_rows, spread_out
@@ -60,8 +61,8 @@ def find_neighbourhoods(
     radii, weights = view.centre(cloud)
     order = np.argsort(radii, kind="stable")
     cloud, place = cloud[order], np.argsort(order)[place]
-    deviations, axes = view.principal_axes(
-        cloud * weights[order, None] if weights.min() < 1 else cloud
+    deviations, axes = principal_axes(
+        cloud * weights[order, None] if weights.min() < 1 else cloud, view.MOST_WIDTH
     )
     grain = RESOLUTION * deviations[0] + np.finfo(points.dtype).eps
     rank = max(np.count_nonzero(deviations > grain), 1)

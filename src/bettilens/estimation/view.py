@@ -12,6 +12,7 @@ from scipy.linalg import null_space
 from scipy.special import chdtri, chndtrix
 
 from bettilens.estimation.scales import local_dimension
+from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.neighbours import neighbours, nested_reach
 from bettilens.geometry.sampling import spread_out
 
@@ -38,21 +39,6 @@ def centre(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return radii, np.ones(len(points))
         weights = limit / np.maximum(radii, limit)
     return radii, weights
-
-
-def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The leading standard deviations of centred points, and their directions as columns."""
-    (n, width), keep = points.shape, MOST_WIDTH
-    basis = None
-    if width > 4 * keep:  # subspace iteration, started from the rows so that it turns with them
-        mix = np.random.default_rng(0).normal(size=(n, min(n, keep + 16)))
-        for _ in range(1 if n <= keep + 16 else 3):
-            basis = np.linalg.qr(points.T @ mix)[0]
-            mix = points @ basis
-        points = mix
-    variances, axes = np.linalg.eigh(points.T @ points / n)
-    variances, axes = variances[::-1][:keep], axes[:, ::-1][:, :keep]
-    return np.sqrt(variances.clip(0)), axes if basis is None else basis @ axes
 
 
 def view(principal: np.ndarray, deviations: np.ndarray) -> np.ndarray:
@@ -99,7 +85,7 @@ def _normalise(points: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     common = points @ null_space(rare.T)
     rises, runs = (part[near] - part[rows.repeat(4)] for part in (spikes, common))
     common -= spikes @ np.linalg.lstsq(rises, runs, rcond=1e-3)[0]
-    deviations, axes = principal_axes(common * centre(common)[1][:, None])
+    deviations, axes = principal_axes(common * centre(common)[1][:, None], MOST_WIDTH)
     common = common @ axes @ _rounding(common[order] @ axes, deviations)
     return np.c_[common, spikes * (np.median(np.linalg.norm(common, axis=1)) / heights.max())]
 

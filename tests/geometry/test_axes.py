@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+from bettilens.geometry.axes import principal_axes
+
+
+@pytest.mark.parametrize("shape", [(500, 8), (20, 700), (400, 600), (2, 5)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_against_the_singular_value_decomposition(shape, dtype):
+    g = np.random.default_rng(0)
+    points = (g.normal(size=shape) * 0.7 ** np.arange(shape[1]).clip(max=20)).astype(dtype)
+    deviations, axes = principal_axes(points, 4)
+    _, values, rows = np.linalg.svd(points.astype(float), full_matrices=False)
+    np.testing.assert_allclose(deviations, values[:4] / np.sqrt(shape[0]), rtol=1e-4)
+    np.testing.assert_allclose(np.abs(rows[:4] @ axes), np.eye(len(deviations)), atol=1e-3)
