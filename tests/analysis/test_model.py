@@ -1,5 +1,7 @@
 """`analyze`, from a model to Betti numbers."""
 
+import inspect
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from toy_models import Net, circle, two_circles
 
 import bettilens as bl
+from bettilens.analysis.options import Options
 
 
 @pytest.mark.parametrize(
@@ -69,9 +72,23 @@ X = circle((0, 0))
         (DataLoader(X, 8, shuffle=True), np.zeros(120), {}, ValueError, "shuffles"),
         (X, np.linspace(0, 1, 120), {}, ValueError, "continuous"),
         (X, None, {"maxdim": -1}, ValueError, "maxdim"),
-        (X, None, {"max_dim": 1}, TypeError, "no option 'max_dim'; the nearest are 'maxdim'"),
+        (X, None, {"max_dim": 1}, TypeError, "max_dim"),
     ],
 )
 def test_bad_arguments_fail_before_the_model_runs(x, y, options, error, message):
     with pytest.raises(error, match=message):
         bl.analyze(Net(lambda self, x: pytest.fail("the model ran")), x, y, **options)
+
+
+def test_analyze_has_every_option_of_its_two_halves_with_the_same_default():
+    def defaults(function):
+        parameters = inspect.signature(function).parameters.values()
+        return {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+
+    assert defaults(bl.analyze) == defaults(bl.capture) | defaults(bl.analyze_arrays)
+    assert defaults(bl.analyze).keys() == Options.__optional_keys__
+
+
+def test_misspelt_option_that_is_handed_on_gets_the_nearest_name():
+    with pytest.raises(TypeError, match="no option 'max_dim'; the nearest are 'maxdim'"):
+        bl.Monitor(nn.ReLU(), X, max_dim=1)

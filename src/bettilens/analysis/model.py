@@ -1,8 +1,8 @@
 """From a model and some samples to a report, in one call."""
 
 import inspect
-from dataclasses import fields
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Unpack
 
 import numpy as np
 from torch import nn
@@ -10,6 +10,7 @@ from torch import nn
 from bettilens._util.checks import as_array
 from bettilens._util.errors import unknown_name
 from bettilens.analysis.labels import classes_of
+from bettilens.analysis.options import Options
 from bettilens.analysis.pipeline import analyze_arrays
 from bettilens.capturing import capture
 from bettilens.capturing.inputs import read
@@ -25,9 +26,17 @@ def analyze(
     y: Any = None,
     *,
     layers: Layers = None,
-    maxdim: int = 1,
     pool: Pool | None = None,
-    **options: Any,
+    maxdim: int = 1,
+    metric: str = "auto",
+    scale: float | None = None,
+    max_points: int | None = None,
+    batch_size: int | None = None,
+    batch_axis: int | None = None,
+    memory: float = 2**30,
+    sketch_width: int = 1024,
+    seed: int = 0,
+    n_jobs: int | None = None,
 ) -> Report:
     """Report the topology of each class at each layer of a model, and what changed it.
 
@@ -41,29 +50,52 @@ def analyze(
             there is one class.
         layers: A name, a glob, a module, a module type, a predicate, or a list of these. By
             default every layer.
-        maxdim: The highest dimension of homology: 0 for components, 1 for loops, 2 for voids.
         pool: Reduce feature maps and sequences by `"mean"`, `"grid"`, `"cls"` or `"last"`. By
             default they keep their geometry.
-        **options: Any other option of `capture` or `analyze_arrays`.
+        maxdim: The highest dimension of homology: 0 for components, 1 for loops, 2 for voids.
+        metric: As in `read`.
+        scale: As in `read`.
+        max_points: The most rows to read from each class, as in `analyze_arrays`.
+        batch_size: The most rows in one forward pass. By default set from the size of the layers.
+        batch_axis: The axis of `x` that holds the samples. By default it is found.
+        memory: The bytes that the layers may take before the widest are sketched, as in `capture`.
+        sketch_width: The number of columns of a sketched layer, a multiple of 4.
+        seed: Fixes the sketch.
+        n_jobs: How many jobs run at once, as in `analyze_arrays`.
 
     Returns:
         The report, which prints as a table of layers by classes.
     """
-    analysis = Analysis(model, x, y, layers=layers, maxdim=maxdim, pool=pool, **options)
+    analysis = Analysis(
+        model,
+        x,
+        y,
+        layers=layers,
+        pool=pool,
+        maxdim=maxdim,
+        metric=metric,
+        scale=scale,
+        max_points=max_points,
+        batch_size=batch_size,
+        batch_axis=batch_axis,
+        memory=memory,
+        sketch_width=sketch_width,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
     return analysis.report(analysis.capture())
 
 
 class Analysis:
     """The two halves of `analyze`, with the arguments checked before the model first runs."""
 
-    def __init__(self, model: nn.Module, x: Any, y: Any, **options: Any) -> None:
+    def __init__(self, model: nn.Module, x: Any, y: Any, **options: Unpack[Options]) -> None:
+        for name in options.keys() - Options.__optional_keys__:
+            raise TypeError(unknown_name("option", name, sorted(Options.__optional_keys__)))
         self._model, self._source, self._labels = model, read(model, x), y
         self._capturing = _options_of(capture, options)
         self._settings = _options_of(analyze_arrays, options)
-        for name in options.keys() - self._capturing.keys() - self._settings.keys():
-            known = _keywords(capture) | _keywords(analyze_arrays)
-            raise TypeError(unknown_name("option", name, sorted(known)))
-        Settings(**{f.name: v for f in fields(Settings) if (v := options.get(f.name)) is not None})
+        Settings(**{k: v for k, v in _options_of(Settings, options).items() if v is not None})
         if y is not None:
             self._labels = np.array(as_array(y), ndmin=1)
             self._source.check_labels(len(self._labels))
@@ -78,10 +110,11 @@ class Analysis:
         return analyze_arrays(layers, self._labels, **self._settings)
 
 
-def _keywords(function: Any) -> set[str]:
+def _options_of(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a function takes. A parameter with no default is its data."""
     parameters = inspect.signature(function).parameters.values()
-    return {p.name for p in parameters if p.kind == p.KEYWORD_ONLY}
-
-
-def _options_of(function: Any, options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in _keywords(function) & options.keys()}
+    return {
+        p.name: options[p.name]
+        for p in parameters
+        if p.name in options and p.default is not p.empty
+    }

@@ -18,6 +18,7 @@ from torch.utils.data import (
     default_collate,
 )
 
+from bettilens._util.names import label_names
 from bettilens.capturing.batches import (
     Batch,
     Data,
@@ -29,7 +30,6 @@ from bettilens.capturing.batches import (
 )
 from bettilens.capturing.state import random_state_kept, unwrap
 
-_LABEL_KEYS = ("labels", "label", "y", "target", "targets")
 _DATASET_BATCH = 64
 
 
@@ -193,7 +193,7 @@ def _from_arguments(accepts: Signature, args: Iterable[Any]) -> Batch:
 
 def _from_mapping(accepts: Signature, item: Mapping, drop_unknown: bool = False) -> Batch:
     needed = accepts.positional[: accepts.required]
-    key = next((key for key in _LABEL_KEYS if key in item and key not in needed), None)
+    key = next((key for key in label_names(item) if key not in needed), None)
     data = {name: _from_nested_list(value) for name, value in item.items() if name != key}
     data = map_leaves(_as_tensor, data)
     if accepts.any_keyword or accepts.names & data.keys():

@@ -17,7 +17,7 @@ GRID = 2
 class TokenAxis(NamedTuple):
     """An axis of a sample that runs along a sequence.
 
-    A sequence of t tokens fills `slope * t + offset` places of it: a model may add a class token,
+    A sequence of t tokens fills `slope * t + offset` positions: a model may add a class token,
     or shorten the sequence by a convolution.
     """
 

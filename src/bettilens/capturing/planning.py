@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from bettilens.capturing.selection import INPUT, Layers, name_calls, select
-from bettilens.capturing.tracing import AUXILIARY, Sighting, Trace, Value
+from bettilens.capturing.tracing import AUXILIARY, Observation, Trace, Value
 from bettilens.capturing.watching import OUTPUT, ROOT, Call, Slot, is_leaf
 
 
@@ -116,11 +116,13 @@ def _computes_weights(trace: Trace, call: Call) -> bool:
     return any(isinstance(m, nn.utils.parametrize.ParametrizationList) for m in callees)
 
 
-def _is_data(sighting: Sighting) -> bool:
-    if sighting.value.origins:
-        return sighting.value.origins != {AUXILIARY}
+def _is_data(observation: Observation) -> bool:
+    if observation.value.origins:
+        return observation.value.origins != {AUXILIARY}
     # The trail is lost where a model goes through numpy, but then the samples still differ.
-    return sighting.excerpt is not None and bool((sighting.excerpt != sighting.excerpt[0]).any())
+    return observation.excerpt is not None and bool(
+        (observation.excerpt != observation.excerpt[0]).any()
+    )
 
 
 def _input_slots(trace: Trace, plan: Plan) -> list[Slot]:
@@ -157,8 +159,8 @@ def _input_slots(trace: Trace, plan: Plan) -> list[Slot]:
 def _own_input(trace: Trace, call: Call) -> Slot | None:
     """The first argument of a call that holds coordinates of the samples."""
     for slot in trace.inputs[call]:
-        sighting = trace.seen[slot]
-        if sighting.layout and sighting.is_real and _is_data(sighting):
+        observation = trace.seen[slot]
+        if observation.layout and observation.is_real and _is_data(observation):
             return _original(trace, slot)
     return None
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from bettilens.capturing.batches import Batch, is_auxiliary, leaves, may_be_time_first, storage
 from bettilens.capturing.layout import Layout, TokenAxis
 from bettilens.capturing.padding import MaskKey, at_other_lengths
-from bettilens.capturing.tracing import AUXILIARY, Sighting, Trace
+from bettilens.capturing.tracing import AUXILIARY, Observation, Trace
 from bettilens.capturing.watching import OUTPUT, ROOT, Slot
 
 # What a model raises when it is given shapes that it was not built for.
@@ -118,7 +118,7 @@ def _try_axis(
     except _REFUSALS:  # Packing can insist on the rows' order.
         again, expected = run([0, b, b], trace), [0, 2, 2]
     outcomes = {slot: _compare(trace, again, slot, expected) for slot in trace.seen}
-    strays = [slot for slot, outcome in outcomes.items() if outcome != "same"]
+    unequal = [slot for slot, outcome in outcomes.items() if outcome != "same"]
     outputs = [Slot(call, OUTPUT) for call in reversed(trace.finished)]
     last = next((s for s in outputs if s in trace.seen and _depends_on_data(trace.seen[s])), None)
     if last is not None and outcomes[last] == "changed":
@@ -127,11 +127,11 @@ def _try_axis(
             return Probe(trace, "any", (note,))
         note = "Rows depend on each other in this model, so each batch ran undivided."
         return Probe(trace, "whole", (note,))
-    for slot in strays:
+    for slot in unequal:
         # Tokens of all samples in another order, as experts get them, only look like merged rows.
         if (layout := trace.seen[slot].layout) and layout.merged:
             trace.seen[slot].layout = None
-    reorders = any(outcomes[slot] == "reordered" and trace.seen[slot].layout for slot in strays)
+    reorders = any(outcomes[slot] == "reordered" and trace.seen[slot].layout for slot in unequal)
     return Probe(trace, "singly" if reorders else "any")
 
 
@@ -170,8 +170,8 @@ def _compare(
     return "reordered" if close.any(1).all() else "changed"
 
 
-def _depends_on_data(sighting: Sighting) -> bool:
-    return sighting.layout is not None and bool(sighting.value.origins - {AUXILIARY})
+def _depends_on_data(observation: Observation) -> bool:
+    return observation.layout is not None and bool(observation.value.origins - {AUXILIARY})
 
 
 def _find_token_axes(trace: Trace) -> None:
@@ -183,8 +183,8 @@ def _find_token_axes(trace: Trace) -> None:
     except _REFUSALS:
         other = None
     widths = {key: m.size(1) for key, m in (other or trace).masks.items() if key in masks}
-    for slot, sighting in trace.seen.items():
-        layout = sighting.layout
+    for slot, observation in trace.seen.items():
+        layout = observation.layout
         if layout is None:
             continue
         ranked = sorted(widths, key=lambda key: _remoteness(trace, slot, key))
@@ -204,7 +204,7 @@ def _find_token_axes(trace: Trace) -> None:
                     slope = (old - new) / (before - after)
                     mask = next(iter(ranked), None)
                     tokens.append(TokenAxis(axis, mask, slope, old - slope * before))
-        sighting.layout = replace(layout, tokens=tuple(tokens))
+        observation.layout = replace(layout, tokens=tuple(tokens))
 
 
 def _is_upright(trace: Trace, key: MaskKey) -> bool:

@@ -3,11 +3,11 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
 
 from torch import nn
 
 from bettilens._util.errors import unknown_name
+from bettilens._util.names import matches
 from bettilens.capturing.tracing import Trace
 from bettilens.capturing.watching import Call
 
@@ -45,7 +45,7 @@ def select(
     chosen: set[Call] = set()
     named: set[Call] = set()
     for selector in selectors:
-        test = _as_predicate(selector)
+        test = _as_predicate(selector, {*names.values(), *(call.name for call in names)})
         matched = {
             call
             for call, name in names.items()
@@ -58,9 +58,10 @@ def select(
     return chosen, named
 
 
-def _as_predicate(selector: Selector) -> Callable[[str, nn.Module], bool]:
+def _as_predicate(selector: Selector, names: set[str]) -> Callable[[str, nn.Module], bool]:
     if isinstance(selector, str):
-        return lambda name, _: name == selector or fnmatchcase(name, selector)
+        found = set(matches(selector, names))
+        return lambda name, _: name in found
     if isinstance(selector, type):
         return lambda _, module: isinstance(module, selector)
     if isinstance(selector, nn.Module):

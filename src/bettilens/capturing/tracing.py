@@ -60,7 +60,7 @@ class Value:
 
 
 @dataclass
-class Sighting:
+class Observation:
     """What stood in one slot. `excerpt` is some columns of its rows, where it has rows."""
 
     value: Value
@@ -97,7 +97,7 @@ class Trace(Watcher):
     ) -> None:
         super().__init__(modules)
         self.batch, self.rows = batch, len(batch)
-        self.seen: dict[Slot, Sighting] = {}
+        self.seen: dict[Slot, Observation] = {}
         self.finished: list[Call] = []
         self.callees: dict[Call, nn.Module] = {}
         self.inputs: dict[Call, list[Slot]] = {}
@@ -172,10 +172,10 @@ class Trace(Watcher):
     def _see(self, slot: Slot, data: Data) -> None:
         tensor, value = unpack(data), self._value(storage(data))
         packed = isinstance(data, PackedSequence)
-        sighting = self.seen[slot] = Sighting(value, tensor.shape, tensor.dtype, packed)
+        observation = self.seen[slot] = Observation(value, tensor.shape, tensor.dtype, packed)
         if value.slot is not None and self.seen[value.slot].shape == tensor.shape:
             first = self.seen[value.slot]
-            sighting.layout, sighting.excerpt = first.layout, first.excerpt
+            observation.layout, observation.excerpt = first.layout, first.excerpt
             return
         value.slot = value.slot or slot
         if tensor.layout != torch.strided or not tensor.numel():
@@ -191,8 +191,8 @@ class Trace(Watcher):
             best = min(range(len(options)), key=lambda i: float(excerpts[i][:2].diff(dim=0).norm()))
             options, excerpts = [options[best]], [excerpts[best]]
         if options:
-            sighting.layout = _with_shape(*options[0], value)
-            sighting.excerpt = excerpts[0]
+            observation.layout = _with_shape(*options[0], value)
+            observation.excerpt = excerpts[0]
 
     def _layouts(self, slot: Slot, tensor: Tensor, packed: bool) -> list[Layout]:
         """The ways in which this tensor might hold the samples."""

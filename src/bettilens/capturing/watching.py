@@ -30,7 +30,7 @@ class Call(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """A tensor's place in a forward pass: a call's `OUTPUT`, or its n-th tensor argument."""
+    """Where a tensor is in a forward pass: a call's `OUTPUT`, or its n-th tensor argument."""
 
     call: Call
     position: int

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from threading import RLock
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from torch import nn
 from bettilens._util import checks
 from bettilens._util.parallel import run_all
 from bettilens.analysis.model import Analysis
+from bettilens.analysis.options import Options, StudyOptions
 from bettilens.capturing.state import random_state_kept
 from bettilens.comparison.compare import Comparison, compare
 from bettilens.results.report import Report
@@ -67,7 +68,7 @@ def study(
     train: Train = train_classifier,
     probe: Data | None = None,
     n_jobs: int | None = None,
-    **options: Any,
+    **options: Unpack[StudyOptions],
 ) -> Study:
     """Train a network for each activation and seed, analyse each, and compare the activations.
 
@@ -92,9 +93,10 @@ def study(
     factories = _by_name(activations)
     seeds = _as_seeds(seeds)
     backend, configured = get_active_backend(prefer="processes")
-    options["n_jobs"] = 1 if n_jobs or configured else None  # cores go to runs or to analyses
+    # Cores go to runs or to analyses.
+    each: Options = {**options, "n_jobs": 1 if n_jobs or configured else None}
     n_jobs = n_jobs or configured or 1
-    run = partial(_run, make_model, data, probe, train, options)
+    run = partial(_run, make_model, data, probe, train, each)
     jobs = [(name, factory, seed) for name, factory in factories.items() for seed in seeds]
     # Threads would train one at a time. Runs that stay here keep threads for their analyses.
     with nullcontext() if n_jobs == 1 else parallel_config(backend):
@@ -134,7 +136,7 @@ def _run(
     data: Data,
     probe: Data | None,
     train: Train,
-    options: dict[str, Any],
+    options: Options,
     name: str,
     activation: Callable[[], nn.Module],
     seed: int,

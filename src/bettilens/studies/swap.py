@@ -4,12 +4,12 @@ import copy
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 from torch import nn
 
 from bettilens._util.errors import unknown_name
+from bettilens._util.names import matches
 from bettilens.capturing.state import placement, unwrap
 
 Activation = nn.Module | Callable[[], nn.Module]
@@ -39,7 +39,7 @@ def swap_activation(
         model: Any module whose activations are attributes. A call such as `F.relu(x)` written
             out in `forward` cannot be swapped.
         activation: A class such as `nn.Tanh`, a function that makes a module, or a module to
-            copy. Each place gets its own, with its own parameters.
+            copy. Each activation becomes its own, with its own parameters.
         replace: Types, names or globs of what to replace. By default every elementwise
             activation, but sigmoids only if there is no other kind, since they are usually gates,
             and never a sigmoid that ends the model.
@@ -49,9 +49,9 @@ def swap_activation(
     """
     make = as_factory(activation)
     swapped = copy.deepcopy(unwrap(model))
-    slots = dict(_slots(swapped))
-    chosen = _usual(slots) if replace is None else _asked(slots, replace)
-    inline = _inline_calls(swapped, [slots[name] for name in chosen])
+    children = dict(_children(swapped))
+    chosen = _usual(children) if replace is None else _asked(children, replace)
+    inline = _inline_calls(swapped, [children[name] for name in chosen])
     if not chosen:
         raise ValueError(
             f"nothing was swapped: {type(swapped).__name__} has no activation module"
@@ -93,7 +93,7 @@ def as_factory(activation: Activation) -> Callable[[], nn.Module]:
     return make
 
 
-def _slots(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _children(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every child, also one that is registered twice, and every activation function kept as an
     attribute. What is inside an activation is part of it."""
     functions = {key: value for key, value in vars(module).items() if _is_function(value)}
@@ -101,7 +101,7 @@ def _slots(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, Any]]:
         if value is not None:
             yield prefix + key, value
         if isinstance(value, nn.Module) and not _is_activation(value):
-            yield from _slots(value, f"{prefix}{key}.")
+            yield from _children(value, f"{prefix}{key}.")
 
 
 def _is_function(value: Any) -> bool:
@@ -114,29 +114,26 @@ def _is_activation(value: Any) -> bool:
     return _is_function(value) or (known and not isinstance(value, _NOT_ELEMENTWISE))
 
 
-def _usual(slots: dict[str, Any]) -> list[str]:
-    names = [name for name, value in slots.items() if _is_activation(value)]
-    others = [name for name in names if not isinstance(slots[name], _GATES)]
-    last = next(reversed(slots), None)
-    return others or [name for name in names if name != last or len(slots) == 1]
+def _usual(children: dict[str, Any]) -> list[str]:
+    names = [name for name, value in children.items() if _is_activation(value)]
+    others = [name for name in names if not isinstance(children[name], _GATES)]
+    last = next(reversed(children), None)
+    return others or [name for name in names if name != last or len(children) == 1]
 
 
-def _asked(slots: dict[str, Any], replace: Which | list[Which]) -> list[str]:
+def _asked(children: dict[str, Any], replace: Which | list[Which]) -> list[str]:
     chosen = []
     for which in replace if isinstance(replace, list | tuple) else [replace]:
         if isinstance(which, str):
             # A glob picks activations only; anything else must be named outright.
-            globbed = [
-                n for n, value in slots.items() if fnmatchcase(n, which) and _is_activation(value)
-            ]
-            matches = [which] if which in slots else globbed
-            cause = unknown_name("activation", which, slots)
+            found = matches(which, children, [n for n in children if _is_activation(children[n])])
+            cause = unknown_name("activation", which, children)
         else:
-            matches = [name for name, value in slots.items() if isinstance(value, which)]
+            found = [name for name, value in children.items() if isinstance(value, which)]
             cause = f"the model has no {which.__name__}"
-        if not matches:
+        if not found:
             raise ValueError(f"nothing was swapped: {cause}")
-        chosen += matches
+        chosen += found
     return list(dict.fromkeys(chosen))
 
 
