@@ -1,12 +1,12 @@
 """Which layers and classes a figure shows, and the words that figures share."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
 from bettilens._util.errors import unknown_name
+from bettilens._util.names import choose
 from bettilens.plots.style import plain
 from bettilens.results.report import Report
 from bettilens.steps.records import Transition
@@ -33,7 +33,7 @@ def choose_layers(report: Report, layers: Layers, most: int) -> list[str]:
     """The layers asked for; by default all, or `most` of them that favour those with a change."""
     names = report.layers
     if layers is not None:
-        found = (_matching(str(pattern), names) for pattern in _listed("layer", layers))
+        found = (choose("layer", str(pattern), names) for pattern in _listed("layer", layers))
         return list(dict.fromkeys(name for each in found for name in each))
     if len(names) <= most:
         return names
@@ -61,13 +61,6 @@ def _listed(kind: str, wanted: Any) -> list[Any]:
     if not names:
         raise ValueError(f"choose at least one {kind}")
     return names
-
-
-def _matching(pattern: str, names: list[str]) -> list[str]:
-    found = [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
-    if not found:
-        raise ValueError(unknown_name("layer", pattern, names))
-    return found
 
 
 def _change(report: Report, layer: str) -> int:

@@ -6,12 +6,15 @@ names through `plain`. Neither pyplot nor the caller's rcParams are left changed
 
 import re
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from io import BytesIO
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, cast
 
 import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
+from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -21,7 +24,7 @@ from bettilens._util.errors import printable
 # vision. In a styled function they are also "C0", "C1" and so on.
 SERIES = (
     *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9"),
-    *("#332288", "#999933", "#882255", "#555555"),
+    *("#332288", "#999933", "#882255", "#222222"),
 )
 DIMENSIONS = (SERIES[0], SERIES[1], SERIES[2])
 # Features leave out yellow and vermilion, which mark glue and cuts on top of them.
@@ -31,6 +34,8 @@ FEATURES = (
 )
 GLUE, CUT = "#F5C710", "#D55E00"
 INK, MUTED, NOISE, RULE, PANEL = "#1F2328", "#656D76", "#C3C8CE", "#E1E4E8", "#F6F7F9"
+OTHERS = "#D9DDE2"  # the rows of classes that are only context
+UNPAINTED = "#8C939B"  # rows that have no value of what the colours show
 # The line at which numbers are read, and the one between the dimensions of a barcode.
 READING: dict[str, Any] = {"color": MUTED, "lw": 0.6, "ls": (0, (3, 3))}
 DIVIDER: dict[str, Any] = {"color": "white", "lw": 1.2, "zorder": 0.5}
@@ -62,6 +67,8 @@ _PARAMS: dict[Any, Any] = {
     **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], MUTED),
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
 }
+
+_MOST_COLOURS = 1000
 
 Arguments = ParamSpec("Arguments")
 
@@ -96,9 +103,44 @@ def new_figure(width: float, height: float, *, constrained: bool = True) -> Figu
     return StyledFigure((width, height), dpi=130, facecolor="white", layout=layout)
 
 
-def colour(index: int) -> str:
-    """The colour of the series at a position."""
-    return SERIES[index % len(SERIES)]
+def panel(ax: Axes | None, width: float, height: float) -> tuple[Figure, Axes]:
+    """The caller's Axes with its figure, or else a new figure of one panel."""
+    if ax is None:
+        figure = new_figure(width, height)
+        return figure, figure.add_subplot()
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes; got {type(ax).__name__}")
+    return cast(Figure, ax.get_figure(root=True)), ax
+
+
+def colour(index: int, first: tuple[str, ...] = SERIES) -> str:
+    """The colour of the series at a position. No two of the first thousand are the same."""
+    return first[index] if index < len(first) else _extended(first)[index % _MOST_COLOURS]
+
+
+@cache
+def _extended(first: tuple[str, ...]) -> list[str]:
+    """Add to some colours, each time the one farthest from all so far (Glasbey's method)."""
+    levels = np.linspace(0, 1, 16)
+    candidates = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
+    lab = _oklab(candidates)
+    usable = (abs(lab[:, 0] - 0.6) < 0.22) & (np.hypot(lab[:, 1], lab[:, 2]) > 0.06)
+    candidates, lab = candidates[usable], lab[usable]
+    taken = _oklab(to_rgba_array([*first, GLUE, CUT, OTHERS, UNPAINTED])[:, :3])
+    gaps = np.linalg.norm(lab[:, None] - taken, axis=2).min(axis=1)
+    colours = list(first)
+    while len(colours) < _MOST_COLOURS:
+        best = gaps.argmax()
+        colours.append(to_hex(candidates[best]).upper())
+        gaps = np.minimum(gaps, np.linalg.norm(lab - lab[best], axis=1))
+    return colours
+
+
+def _oklab(rgb: np.ndarray) -> np.ndarray:
+    """Colours in Ottosson's Oklab, where distances follow what the eye sees."""
+    cones = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]]
+    axes = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
+    return np.cbrt(rgb**2.2 @ np.transpose(cones)) @ np.transpose(axes)
 
 
 def plain(name: object, most: int | None = None) -> str:
