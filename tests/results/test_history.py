@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sample_reports import damaged, noisy_run
 from toy_models import two_circles
 
 import bettilens as bl
-from bettilens.storage.files import write_archive
 
 
 def report(floor):
@@ -39,7 +39,16 @@ def test_a_report_is_no_history(tmp_path):
         bl.History.load(tmp_path / "report")
 
 
-def test_damaged_history(tmp_path):
-    write_archive(tmp_path / "run", "history", {"reports": [], "metrics": ["loss"]}, {})
-    with pytest.raises(ValueError, match="damaged history"):
-        bl.History.load(tmp_path / "run")
+def test_damaged_bytes_are_refused_or_harmless(tmp_path):
+    path, refused = tmp_path / "run", 0
+    history = bl.History({0: noisy_run(0), 1: noisy_run(1)}, {1: {"loss": 0.5}})
+    history.save(path)
+    for data in damaged(path.read_bytes(), np.random.default_rng(0), 300):
+        path.write_bytes(data)
+        try:
+            loaded = bl.load(path)
+            assert (loaded, loaded.metrics) == (history, history.metrics)
+        except ValueError as error:
+            assert str(path) in str(error)
+            refused += 1
+    assert refused > 200

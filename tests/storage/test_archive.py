@@ -1,6 +1,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
@@ -9,7 +11,7 @@ import pytest
 from sample_reports import VERSION_1, damaged
 
 import bettilens as bl
-from bettilens.storage.files import read_archive, write_archive
+from bettilens._util.files import atomic_write
 
 
 def with_header(path, **changes):
@@ -19,28 +21,39 @@ def with_header(path, **changes):
     return path
 
 
-def test_any_names_round_trip_at_exactly_the_path_given(tmp_path):
-    arrays = {"file": np.arange(3), "0/a b": np.eye(2)}
-    write_archive(tmp_path / "new" / "run.v2", "history", {"é": [1]}, arrays)
+def test_a_report_is_saved_at_exactly_the_path_given(tmp_path):
+    bl.load(VERSION_1).save(tmp_path / "new" / "run.v2")
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["run.v2"]
-    manifest, loaded = read_archive(tmp_path / "new" / "run.v2", "history")
-    assert manifest == {"é": [1]}
-    np.testing.assert_equal(loaded, arrays)
 
 
-def test_a_failed_write_leaves_the_earlier_file(tmp_path):
-    write_archive(tmp_path / "f", "report", {"n": 1}, {})
-    with pytest.raises(ValueError, match="pickle"):
-        write_archive(tmp_path / "f", "report", {"n": 2}, {"a": np.array([{}])})
-    assert read_archive(tmp_path / "f", "report") == ({"n": 1}, {})
-    assert len(list(tmp_path.iterdir())) == 1
+def test_the_next_write_clears_what_a_kill_left(tmp_path):
+    path = tmp_path / "f"
+    path.write_bytes(b"earlier")
+    code = (
+        "import os, sys; from bettilens._util.files import atomic_write\n"
+        "with atomic_write(sys.argv[1]) as file: file.write(b'half'); os._exit(1)"
+    )
+    subprocess.run([sys.executable, "-c", code, path], check=False)
+    assert (path.read_bytes(), len(list(tmp_path.iterdir()))) == (b"earlier", 2)
+    with atomic_write(path) as file:
+        file.write(b"later")
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"later"]
+
+
+def test_writers_at_the_same_time_leave_one_whole_file_for_each_path(tmp_path):
+    with atomic_write(tmp_path / "a") as slow, atomic_write(tmp_path / "b") as other:
+        slow.write(b"slow"), other.write(b"other")
+        with atomic_write(tmp_path / "a") as quick:
+            quick.write(b"quick")
+    assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {"a": b"quick", "b": b"other"}
 
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 2}, "newer format version 2.*upgrade"),
+        ({"version": 99}, "newer format version 99.*upgrade"),
         ({"version": "1"}, "damaged"),
+        ({"kind": "history"}, "no history of format version 1"),
         ({"format": "other"}, "not written by bettilens"),
         ({"kind": "model"}, "damaged"),
         ({"content": []}, "damaged"),

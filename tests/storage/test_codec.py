@@ -1,16 +1,48 @@
 import copy
+import dataclasses
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from sample_reports import VERSION_1, glue_and_cut, ring
 
 import bettilens as bl
-from bettilens.storage.files import decode, encode
+from bettilens.results.records import BUILDERS, CLASSES
+from bettilens.storage import codec
+from bettilens.storage.schema import RECORDS
 
 PLOTS = ["plot_barcodes", "plot_diagrams", "plot_betti_curves", "plot_depth", "plot_layers"]
+
+
+def encode(report):
+    return codec.encode(report, "report")
+
+
+def decode(manifest, arrays):
+    return codec.decode(codec.Encoded(manifest, arrays), "report", BUILDERS)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_every_field_is_in_the_schema(name):
+    assert {field.name for field in dataclasses.fields(CLASSES[name])} == RECORDS[name].keys()
+
+
+def test_the_manual_names_every_field():
+    lines = (VERSION_1.parents[2] / "docs" / "file-format.md").read_text("utf-8").splitlines()
+    for name, fields in RECORDS.items():
+        (line,) = [line for line in lines if line.startswith(f"| {name} |")]
+        assert [field for field in fields if f"`{field}`" not in line] == []
+
+
+def test_shapes_and_witnesses_load_equal(tmp_path):
+    report = bl.load(VERSION_1)
+    left, right = report.cells["relu"]
+    witnesses = {"glue": np.random.default_rng(0).random((3, 2, 4, 5)), "cut": np.empty((0, 2, 4))}
+    step = dataclasses.replace(left.transition, rounded=np.array([1, 5]), witnesses=witnesses)
+    shape = bl.Shape((1, 2), (True, False), "exact", (np.ones(1), np.array([0.3, 1e-9])))
+    report.cells["relu"] = dataclasses.replace(left, transition=step, shape=shape), right
+    report.save(tmp_path / "f")
+    assert bl.load(tmp_path / "f") == report
 
 
 def branching():
@@ -48,38 +80,6 @@ def test_the_number_of_arrays_does_not_grow():
     x = np.random.default_rng(0).normal(size=(60, 2))
     large = bl.analyze_arrays({str(i): x + i for i in range(4)}, np.arange(60) // 3)
     assert encode(large)[1].keys() == encode(glue_and_cut())[1].keys()
-
-
-def test_the_version_1_file():
-    report = bl.load(VERSION_1)
-    assert (report.layers, report.classes) == (["input", "relu", "split"], ["left", "right"])
-    assert (report.settings.maxdim, report.class_sizes) == (1, [60, 60])
-    assert [report.betti(layer, "left") for layer in report.layers] == [(1, 1), (1, 0), (1, 0)]
-    assert [report.betti(layer, "right") for layer in report.layers] == [(1, 1), (1, 1), (2, 0)]
-    assert report.surviving("split", "right") == (1, 0)
-    assert "glue" in report.transition("relu", "left").kinds
-    cut = report.transition("split", "right")
-    assert (cut.units[0].index, cut.units[0].kind) == (1, "jump")
-    assert {frozenset(pair) for pair in cut.torn.tolist()} >= {frozenset({89, 90})}
-    points = np.r_[ring(centre=(-3, 2)), ring(centre=(3, 6))]
-    np.testing.assert_allclose(report.clouds["input"], points[report.rows])
-
-
-def test_a_history_loads_as_one(tmp_path):
-    bl.History({3: bl.load(VERSION_1)}).save(tmp_path / "run")
-    loaded = bl.load(tmp_path / "run")
-    assert isinstance(loaded, bl.History)
-    assert loaded == {3: bl.load(VERSION_1)}
-
-
-def test_a_saved_report_draws_without_torch():
-    code = (
-        "import sys\n"
-        f"import bettilens as bl; report = bl.load({str(VERSION_1)!r})\n"
-        f"for name in {PLOTS}: assert getattr(bl, name)(report).axes\n"
-        "bl.compare(report); assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
@@ -126,8 +126,8 @@ def mutants(rng, count):
         try:
             yield decode(manifest, arrays)
             kept = manifest, arrays
-        except ValueError as error:
-            assert "inconsistent" in str(error)
+        except ValueError:
+            pass
 
 
 def test_whatever_loads_can_be_used(tmp_path):

@@ -1,17 +1,20 @@
-"""The reports of one training run."""
+"""The reports of one training run, and the reading of saved results."""
 
-import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Self
 
 import numpy as np
 
+from bettilens._util.files import FilePath, atomic_write
+from bettilens.results.records import BUILDERS
 from bettilens.results.report import Report
-from bettilens.storage.files import decode, encode, read_archive, write_archive
+from bettilens.storage import journal
+from bettilens.storage.files import append_history, read_records
 
 Curves = dict[int, dict[str, float]]
-_CURVES = ("metrics", "parameters")
+CURVES = ("metrics", "parameters")
 
 
 class History(dict[int, Report]):
@@ -37,48 +40,66 @@ class History(dict[int, Report]):
 
     def until(self, step: int) -> Self:
         """The history up to and including a step."""
-        parts: tuple[dict, ...] = (self, self.metrics, self.parameters)
+        parts: list[dict] = [self, *(getattr(self, kind) for kind in CURVES)]
         return type(self)(*({k: v for k, v in part.items() if k <= step} for part in parts))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write everything to one file. An earlier file stays whole until this one is."""
-        manifest: dict[str, list] = {"reports": []}
-        arrays: dict[str, np.ndarray] = {}
-        for step, report in self.items():
-            described, own = encode(report)
-            manifest["reports"].append([int(step), described])
-            arrays |= {f"{step}/{name}": array for name, array in own.items()}
-        # As arrays, since JSON has no NaN, and a diverged loss is worth keeping.
-        for kind in _CURVES:
-            points = defaultdict(list)
-            for step, values in getattr(self, kind).items():
-                for name, value in values.items():
-                    points[name].append((step, value))
-            manifest[kind] = list(points)
-            arrays |= {f"{kind}/{i}": np.array(p, float) for i, p in enumerate(points.values())}
-        write_archive(path, "history", manifest, arrays)
+        with atomic_write(path) as file:
+            journal.start(file)
+            append_history(file, as_entries(self))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save` wrote. Nothing is unpickled, and torch is not needed."""
-        manifest, arrays = read_archive(path, "history")
-        try:
-            return cls._decode(manifest, arrays)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is a damaged history: {error!r}") from error
+    def load(cls, path: FilePath) -> Self:
+        """Read a saved history. Nothing is unpickled, and torch is not needed."""
+        kind, records = read_records(path, BUILDERS)
+        if kind != "history":
+            raise ValueError(f"{path} holds a {kind}, not a history; bettilens.load reads either")
+        return cls._from_entries(records, path)
 
     @classmethod
-    def _decode(cls, manifest: dict, arrays: Mapping[str, np.ndarray]) -> Self:
-        groups: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-        for key, array in arrays.items():
-            group, _, name = key.partition("/")
-            groups[group][name] = array
-        history = cls({step: decode(own, groups[str(step)]) for step, own in manifest["reports"]})
-        history.parameters = {step: {} for step in history}
-        for kind in _CURVES:
-            curves = getattr(history, kind)
-            for index, name in enumerate(manifest[kind]):
-                for step, value in groups[kind][str(index)].tolist():
-                    curves.setdefault(int(step), {})[name] = value
-            setattr(history, kind, dict(sorted(curves.items())))
+    def _from_entries(cls, entries: Iterable[SimpleNamespace], path: FilePath) -> Self:
+        history = cls()
+        for entry in entries:
+            if (entry.step is None) != (entry.report is None):
+                raise ValueError(f"{path} is damaged: a report and its step are not both there")
+            if entry.report is not None:
+                history[entry.step], history.parameters[entry.step] = entry.report, {}
+            for kind in CURVES:
+                for name, points in (getattr(entry, kind) or {}).items():
+                    if points.shape[1] != 2 or not np.isfinite(points[:, 0]).all():
+                        raise ValueError(f"{path} is damaged: the curve {name!r} lacks its steps")
+                    for step, value in points.tolist():
+                        getattr(history, kind).setdefault(int(step), {})[name] = value
+        for kind in CURVES:
+            setattr(history, kind, dict(sorted(getattr(history, kind).items())))
         return history
+
+
+def as_entries(history: History) -> Iterator[SimpleNamespace]:
+    """A history as entries of its file: one for each report, with the curves in the last."""
+    *earlier, last = history.items() or [(None, None)]
+    for step, report in earlier:
+        yield SimpleNamespace(step=step, report=report, **{kind: {} for kind in CURVES})
+    curves = {kind: _by_name(getattr(history, kind)) for kind in CURVES}
+    yield SimpleNamespace(step=last[0], report=last[1], **curves)
+
+
+def _by_name(curves: Curves) -> dict[str, np.ndarray]:
+    points = defaultdict(list)
+    for step, values in curves.items():
+        for name, value in values.items():
+            points[name].append((step, value))
+    return {name: np.array(rows, float) for name, rows in points.items()}
+
+
+def load(path: FilePath) -> Report | History:
+    """Read a saved `Report`, or a saved `History`. Nothing is unpickled, and torch is not needed.
+
+    A field that an earlier version did not save is None.
+
+    Raises:
+        ValueError: If the file is truncated, foreign, inconsistent or of a newer format.
+    """
+    kind, records = read_records(path, BUILDERS)
+    return records[0] if kind == "report" else History._from_entries(records, path)

@@ -1,1 +1,1 @@
-"""Reports and histories on disk. See docs/file-format.md."""
+"""Files, as plain data: the schema, its migrations and the containers. See docs/file-format.md."""

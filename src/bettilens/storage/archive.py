@@ -1,56 +1,43 @@
-"""The container that reports and histories share: arrays, and a manifest that describes them."""
+"""One record as an `.npz` archive: its arrays, and a manifest that describes them."""
 
 import json
-import os
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from bettilens import __version__
-from bettilens._util.files import atomic_write
-from bettilens.storage.npz import open_npz
+from bettilens._util.files import FilePath
+from bettilens.storage.codec import Encoded
+from bettilens.storage.npz import npz_members
+from bettilens.storage.schema import VERSION
 
 FORMAT = "bettilens"
-VERSION = 1
 # Files are written uncompressed. This leaves room for one that was compressed later.
 _EXPANSION = 100
 
-FilePath = str | os.PathLike[str]
-Manifest = dict[str, Any]
-Arrays = dict[str, np.ndarray]
 
-
-def write_archive(path: FilePath, kind: str, manifest: Manifest, arrays: Arrays) -> None:
-    """Write a file atomically. The same contents always give the same bytes."""
+def write_archive(file: BinaryIO, kind: str, record: Encoded) -> None:
+    """Write a record of the present version. The same contents always give the same bytes."""
     header = {"format": FORMAT, "version": VERSION, "kind": kind, "written_by": __version__}
-    text = json.dumps(header | {"content": manifest}, separators=(",", ":"))
-    members = {"manifest": np.frombuffer(text.encode(), np.uint8), **arrays}
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    text = json.dumps(header | {"content": record.content}, separators=(",", ":"))
+    members = {"manifest": np.frombuffer(text.encode(), np.uint8), **record.arrays}
+    with zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read_archive(path: FilePath, kind: str) -> tuple[Manifest, Arrays]:
-    """What `write_archive` was given, if the file is of that kind. The caller checks the rest."""
-    with open_npz(path, _EXPANSION) as members:
-        header = _header(path, members)
-        if header["kind"] != kind:
-            raise ValueError(
-                f"{path} holds a {header['kind']}, not a {kind}; bettilens.load reads either"
-            )
-        return header["content"], {name: members[name] for name in members if name != "manifest"}
+def read_archive(file: BinaryIO, path: FilePath) -> tuple[Encoded, str, int]:
+    """The record in an archive, its kind and its version. Errors name `path`."""
+    members = npz_members(file, path, _EXPANSION)
+    header = _header(path, members)
+    arrays = {name: members[name] for name in members if name != "manifest"}
+    return Encoded(header["content"], arrays), header["kind"], header["version"]
 
 
-def kind_of(path: FilePath) -> str:
-    """Whether a file holds a `"report"` or a `"history"`."""
-    with open_npz(path, _EXPANSION) as members:
-        return _header(path, members)["kind"]
-
-
-def _header(path: FilePath, members: Mapping[str, np.ndarray]) -> Manifest:
+def _header(path: FilePath, members: Mapping[str, np.ndarray]) -> dict[str, Any]:
     if "manifest" not in members:
         raise ValueError(
             f"{path} was not written by bettilens: it has no manifest. If it holds activations, "
@@ -67,9 +54,9 @@ def _header(path: FilePath, members: Mapping[str, np.ndarray]) -> Manifest:
     if type(version) is int and version > VERSION:
         raise ValueError(
             f"{path} is in the newer format version {version}, and bettilens {__version__} reads "
-            f"version {VERSION}; upgrade bettilens"
+            f"up to version {VERSION}; upgrade bettilens"
         )
     whole = header.get("kind") in ("report", "history") and isinstance(header.get("content"), dict)
-    if version != VERSION or not whole:
+    if type(version) is not int or version < 1 or not whole:
         raise ValueError(f"{path} is damaged: its manifest lacks a valid version, kind or content")
     return header

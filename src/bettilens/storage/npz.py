@@ -13,6 +13,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from bettilens._util.files import FilePath
+
 DEFLATE_LIMIT = 1032  # the most that the zip format's compression can expand
 # What zipfile, and numpy's parser of array headers, raise on bad bytes.
 _DAMAGE = (
@@ -31,26 +33,30 @@ _DAMAGE = (
 
 
 @contextmanager
-def open_npz(
-    path: str | os.PathLike[str], expansion: int = DEFLATE_LIMIT
-) -> Iterator[Mapping[str, np.ndarray]]:
-    """The arrays of a file in the order they were written, each read when it is asked for.
+def open_npz(path: FilePath, expansion: int = DEFLATE_LIMIT) -> Iterator[Mapping[str, np.ndarray]]:
+    """The `npz_members` of the file at a path."""
+    with Path(path).open("rb") as file:
+        yield npz_members(file, path, expansion)
+
+
+def npz_members(file: IO[bytes], path: FilePath, expansion: int) -> Mapping[str, np.ndarray]:
+    """The arrays of an open file in the order they were written, each read when it is asked for.
 
     A file whose arrays claim more than `expansion` times its own size is refused.
     """
-    with Path(path).open("rb") as file:
-        if (start := file.read(2)) != b"PK":
-            raise ValueError(f"{path} is {'not an .npz file' if start else 'empty'}")
-        with _blame(f"{path} is truncated or damaged"):
-            archive = zipfile.ZipFile(file)
-        size = os.fstat(file.fileno()).st_size
-        if (claimed := sum(member.file_size for member in archive.infolist())) > expansion * size:
-            raise ValueError(f"{path} is damaged: its {size:,} bytes claim to hold {claimed:,}")
-        yield _Members(archive, path)
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if file.read(2) != b"PK":
+        raise ValueError(f"{path} is {'not an .npz file' if size else 'empty'}")
+    with _blame(f"{path} is truncated or damaged"):
+        archive = zipfile.ZipFile(file)
+    if (claimed := sum(member.file_size for member in archive.infolist())) > expansion * size:
+        raise ValueError(f"{path} is damaged: its {size:,} bytes claim to hold {claimed:,}")
+    return _Members(archive, path)
 
 
 class _Members(Mapping[str, np.ndarray]):
-    def __init__(self, archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> None:
+    def __init__(self, archive: zipfile.ZipFile, path: FilePath) -> None:
         self._archive, self._path = archive, path
         self._members = {
             m.filename[:-4]: m for m in archive.infolist() if m.filename[-4:] == ".npy"
@@ -74,7 +80,7 @@ class _Members(Mapping[str, np.ndarray]):
                 return _read_array(file, member.file_size)
 
 
-def read_npy(path: str | os.PathLike[str]) -> np.ndarray:
+def read_npy(path: FilePath) -> np.ndarray:
     """The array of an `.npy` file, read with the same care."""
     with Path(path).open("rb") as file, _blame(f"cannot read {path}"):
         return _read_array(file, os.fstat(file.fileno()).st_size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bettilens.persistence.barcode import Barcode
 from bettilens.results.report import Report, Settings
-from bettilens.steps.records import KINDS, Transition
+from bettilens.steps.records import KINDS, Shape, Transition
 from bettilens.tracking.feature import Feature
 
 
@@ -22,6 +22,7 @@ def check_report(report: Report) -> None:
             cell, where = cells[i], f"class {label!r} in layer {layer!r}"
             _check_barcode(cell.barcode, report.settings, where)
             _need(not np.isinf([cell.dimension, cell.separation]).any(), f"a measure of {where}")
+            _need(_shape_fits(cell.shape, report.settings), f"the shape of {where}")
             first = layer not in report.sources
             _need((cell.transition.source is None) == first, f"the source of {where}")
             named += _evidence(cell.transition, where)
@@ -83,10 +84,22 @@ def _check_barcode(barcode: Barcode, settings: Settings, where: str) -> None:
     _need(len(barcode[0]) > 0, what)
 
 
+def _shape_fits(shape: Shape | None, settings: Settings) -> bool:
+    return shape is None or (
+        len(shape.betti) == len(shape.confident) == settings.maxdim + 1
+        and min(shape.betti) >= 0
+        and all(np.isfinite(sizes).all() for sizes in shape.sizes)
+    )
+
+
 def _evidence(step: Transition | None, where: str) -> Iterator[np.ndarray]:
     """The rows that a step names, with those of the steps before it."""
     while step is not None:
         _need(step.torn.shape[1] == 2, f"the step into {where}")
+        for pairs in (step.witnesses or {}).values():
+            _need(pairs.shape[1:2] == (2,), f"a witness of the step into {where}")
+        if step.rounded is not None:
+            yield step.rounded
         yield from (step.glued, step.squeezed, step.torn.ravel(), step.stretched, step.mixed)
         step = step.before
 

@@ -1,0 +1,31 @@
+"""The class that each record of a file is read into."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from bettilens.persistence.barcode import Barcode
+from bettilens.results.consistency import check_report
+from bettilens.results.report import Cell, Report, Settings
+from bettilens.steps.records import Shape, Transition, Unit
+from bettilens.storage.codec import Builders
+from bettilens.tracking.feature import Feature
+
+CLASSES: dict[str, type] = {
+    "report": Report,
+    "settings": Settings,
+    "cell": Cell,
+    "barcode": Barcode,
+    "shape": Shape,
+    "transition": Transition,
+    "unit": Unit,
+    "feature": Feature,
+}
+
+
+def _checked_report(**fields: Any) -> Report:
+    report = Report(**fields)
+    check_report(report)
+    return report
+
+
+BUILDERS: Builders = {**CLASSES, "report": _checked_report, "history": SimpleNamespace}

@@ -1,0 +1,141 @@
+"""What a file holds, field by field. docs/file-format.md says it in words.
+
+To store a new field, add its line as `Added(VERSION, kind)`: a file that lacks it then reads None.
+To rename a field or change its meaning, write a migration too. Either needs a new `VERSION`, if
+the present one has been released.
+"""
+
+from dataclasses import dataclass
+
+VERSION = 2
+
+
+@dataclass(frozen=True)
+class Array:
+    """An array of `"float"`, `"int"` or `"bool"`, with so many axes, or with any number."""
+
+    values: str
+    axes: int | None
+
+
+@dataclass(frozen=True)
+class Many:
+    """A sequence."""
+
+    item: "Kind"
+    read_as: type = tuple
+
+
+@dataclass(frozen=True)
+class Named:
+    """A mapping from text, in order."""
+
+    item: "Kind"
+
+
+@dataclass(frozen=True)
+class Maybe:
+    """A value, or None."""
+
+    item: "Kind"
+
+
+@dataclass(frozen=True)
+class Added:
+    """A field that came with a version of the format. It is None where a file lacks it."""
+
+    version: int
+    item: "Kind"
+
+
+class Label:
+    """A class label: a boolean, a whole number or text."""
+
+
+# A type stands for one JSON value, and text for the record of that name.
+Kind = type | str | Array | Many | Named | Maybe | Added
+
+ROWS = Array("int", 1)
+CURVES = Named(Array("float", 2))  # for each name, rows of step and value
+
+RECORDS: dict[str, dict[str, Kind]] = {
+    "report": {
+        "settings": "settings",
+        "classes": Many(Label, list),
+        "class_sizes": Many(int, list),
+        "widths": Named(int),
+        "sources": Named(str),
+        "cells": Named(Many("cell")),
+        "stories": Many(Many("feature")),
+        "rows": ROWS,
+        "row_classes": ROWS,
+        "clouds": Named(Array("float", 2)),
+        "notes": Many(str),
+    },
+    "settings": {
+        "maxdim": int,
+        "metric": str,
+        "scale": Maybe(float),
+        "max_points": int,
+    },
+    "cell": {
+        "barcode": "barcode",
+        "transition": "transition",
+        "dimension": float,
+        "separation": float,
+        "shape": Added(2, "shape"),
+    },
+    "barcode": {
+        "bars": Many(Array("float", 2)),
+        "cutoff": float,
+        "scale": Maybe(float),
+        "counted": Many(Array("bool", 1)),
+        "confidence": Many(float),
+    },
+    "shape": {
+        "betti": Many(int),
+        "confident": Many(bool),
+        "evidence": str,
+        "sizes": Many(Array("float", 1)),
+    },
+    "transition": {
+        "source": Maybe(str),
+        "one_to_one": bool,
+        "glued": ROWS,
+        "squeezed": ROWS,
+        "torn": Array("int", 2),
+        "stretched": ROWS,
+        "mixed": ROWS,
+        "units": Many("unit"),
+        "before": Maybe("transition"),
+        "rounded": Added(2, ROWS),
+        "witnesses": Added(2, Named(Array("float", None))),
+    },
+    "unit": {
+        "index": int,
+        "kind": str,
+        "at": float,
+        "count": int,
+        "below": bool,
+    },
+    "feature": {
+        "number": int,
+        "dim": int,
+        "rows": ROWS,
+        "cycle": ROWS,
+        "born": str,
+        "born_by": Maybe(str),
+        "bars": Named(Maybe(int)),
+        "ended": Maybe(str),
+        "ended_by": Maybe(str),
+        "fate": Maybe(str),
+        "merged_into": Maybe(int),
+    },
+    # One entry of a history's journal: a report, or the curves' new points, or both.
+    "history": {
+        "step": Maybe(int),
+        "report": Maybe("report"),
+        "metrics": CURVES,
+        "parameters": CURVES,
+    },
+}
