@@ -1,12 +1,12 @@
 """Distances between barcodes."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from gudhi import hera
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from bettilens._util.checks import as_array
 from bettilens._util.errors import unknown_name
@@ -14,6 +14,7 @@ from bettilens.geometry.distances import magnitude
 from bettilens.persistence.barcode import Barcode
 
 KINDS = ("bottleneck", "wasserstein")
+_MOST_PAIRS = 200_000_000  # of bars, for an assignment
 
 
 def distance(a: Any, b: Any, dim: int = 1, kind: str = "bottleneck") -> float:
@@ -43,24 +44,37 @@ def distance(a: Any, b: Any, dim: int = 1, kind: str = "bottleneck") -> float:
 
 
 def _wasserstein(a: np.ndarray, b: np.ndarray) -> float:
-    if a[:, 0].any() or b[:, 0].any():
-        return _matched(
-            partial(hera.wasserstein_distance, order=1, internal_p=np.inf, delta=1e-9), a, b
-        )
+    # A bar that both sides have stays where it is, in some best matching.
+    bars, which = np.unique(np.r_[a, b], axis=0, return_inverse=True)
+    surplus = np.bincount(which, np.r_[np.ones(len(a)), -np.ones(len(b))]).astype(int)
+    a, b = (np.repeat(bars, (sign * surplus).clip(0), axis=0) for sign in (1, -1))
+    if len(np.unique(bars[surplus != 0, 0])) > 1:
+        return _by_assignment(a, b)
     # When all bars start together, as in H0, the best matching keeps their order. `saved[j]` is
     # the most that matching the first j of b saves over sending every bar to the diagonal.
-    deaths, saved = np.sort(b[:, 1]), np.zeros(len(b) + 1)
-    for death in np.sort(a[:, 1]):
-        matched = saved[:-1] + (death + deaths) / 2 - np.abs(death - deaths)
+    first, second, saved = np.diff(a)[:, 0], np.diff(b)[:, 0], np.zeros(len(b) + 1)
+    for life in first:
+        matched = saved[:-1] + (life + second) / 2 - np.abs(life - second)
         saved[1:] = np.maximum.accumulate(np.maximum(matched, saved[1:]))
-    return 0.0 if np.array_equal(a, b) else max(float((a.sum() + b.sum()) / 2 - saved[-1]), 0.0)
+    return max(float((first.sum() + second.sum()) / 2 - saved[-1]), 0.0)
 
 
-def _matched(engine: Callable[..., float], a: np.ndarray, b: np.ndarray) -> float:
-    if np.array_equal(a, b):
-        return 0.0
-    scale = magnitude(np.r_[a, b])  # hera's tolerances assume ordinary sizes
-    return scale * engine(a / scale, b / scale)
+def _by_assignment(a: np.ndarray, b: np.ndarray) -> float:
+    """An exact assignment, which always ends. An auction need not, where its answer is near 0."""
+    if len(a) * len(b) > _MOST_PAIRS:
+        raise ValueError(
+            f"{len(a):,} bars against {len(b):,} are too many for the Wasserstein distance; their "
+            f"product may be at most {_MOST_PAIRS:,}. Use kind='bottleneck', or drop the short bars"
+        )
+    halves = np.diff(a)[:, 0] / 2, np.diff(b)[:, 0] / 2
+    extra = cdist(a, b, "chebyshev")  # what a match costs beyond sending both to the diagonal
+    extra -= halves[0][:, None]
+    extra -= halves[1]
+    rows, columns = linear_sum_assignment(np.minimum(extra, 0, out=extra))
+    paired = extra[rows, columns] < 0
+    rows, columns = rows[paired], columns[paired]
+    unmatched = np.delete(halves[0], rows).sum() + np.delete(halves[1], columns).sum()
+    return float(np.abs(a[rows] - b[columns]).max(axis=1).sum() + unmatched)
 
 
 def _bottleneck(a: np.ndarray, b: np.ndarray) -> float:
@@ -86,8 +100,9 @@ def _bottleneck(a: np.ndarray, b: np.ndarray) -> float:
         tree, mask = trees[1 - own], long[own]
         for near in tree.query_ball_point(bars[mask], halves[own][mask], p=np.inf):
             kept[1 - own][near] = True
-    exact = partial(hera.bottleneck_distance, delta=0)
-    return max(float(least), _matched(exact, a[kept[0]], b[kept[1]]))
+    scale = magnitude(np.r_[a, b])  # hera's tolerances assume ordinary sizes
+    matched = hera.bottleneck_distance(a[kept[0]] / scale, b[kept[1]] / scale, delta=0)
+    return max(float(least), scale * matched)
 
 
 def as_bars(source: Any, dim: int) -> np.ndarray:
