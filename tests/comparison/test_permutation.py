@@ -34,7 +34,7 @@ def test_the_level_is_exact_over_every_deal():
     outcomes = [run(values[:, order], 4) for order in orders]
     p_values = np.sort([outcome.p_value for outcome in outcomes])
     uniform = np.arange(1, 127) / 126
-    assert (p_values >= uniform).all()  # above only where two deals tie
+    assert (p_values >= uniform).all()  # above only where two permutations tie
     assert np.mean(p_values <= 0.05) == 6 / 126
     assert np.mean([outcome.adjusted.min() <= 0.05 for outcome in outcomes]) <= 0.05
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from bettilens.comparison.distances import distance_matrix
-from bettilens.comparison.permutation import DEALS, least_p_value, permutation_test
+from bettilens.comparison.permutation import PERMUTATIONS, least_p_value, permutation_test
 from bettilens.comparison.runs import align
 from bettilens.results.report import Report
 
 LEVEL = 0.05
-_ROUNDING = 1e-5  # runs that agree to this share of a value are taken to agree
+_TOLERANCE = 1e-5  # runs that agree to this share of a value are taken to agree
 _SHOWN = 3
 _PAIRS = ["a", "b", "runs_a", "runs_b", "p_value", "least_p_value"]
 _CELLS = ["a", "b", "layer_a", "layer_b", "class", "measure", "mean_a", "mean_b"]
@@ -168,12 +168,12 @@ def _measure(
                 if np.isfinite(values).all():  # one class has no separation
                     rows.append((*where, measure, values[:n].mean(), values[n:].mean()))
                     gaps = np.abs(values - values[:, None])
-                    matrices.append(gaps * (gaps.max() > _ROUNDING * np.abs(values).max()))
+                    matrices.append(gaps * (gaps.max() > _TOLERANCE * np.abs(values).max()))
             barcodes = [r.barcode(layer, label) for r, layer in zip(reports, layers, strict=True)]
             for dim in range(len(barcodes[0])):
                 rows.append((*where, f"{kind}{dim}", np.nan, np.nan))
                 gaps = distance_matrix(barcodes, dim, kind, n_jobs)
-                matrices.append(gaps * (gaps.max() > _ROUNDING * min(barcodes[0].cutoff, 1)))
+                matrices.append(gaps * (gaps.max() > _TOLERANCE * min(barcodes[0].cutoff, 1)))
     return pd.DataFrame(rows, columns=_CELLS[:8]), np.array(matrices)
 
 
@@ -185,7 +185,7 @@ def _noise_floor(matrices: np.ndarray, n: int) -> np.ndarray:
 
 
 def _runs_needed(pairs: int, paired: bool) -> str:
-    if pairs / DEALS > LEVEL:
+    if pairs / PERMUTATIONS > LEVEL:
         return f"{pairs} pairs of names are too many to test at once; compare fewer."
     runs = next(n for n in count(1) if least_p_value(n, n, paired) * pairs <= LEVEL)
     return (
