@@ -9,7 +9,7 @@ from scipy.special import softmax
 from shapes import angles, ring, shell
 
 import bettilens as bl
-from bettilens._util.threads import row_runner
+from bettilens._util.parallel import row_runner
 from bettilens.geometry import distances
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.kernel import dense, pairing
@@ -43,7 +43,7 @@ def assert_same(found, expected):
 @pytest.fixture
 def small_parts(monkeypatch):
     """Small clouds then take the paths of large ones."""
-    monkeypatch.setattr("bettilens._util.threads._CELLS_PER_PART", 1000)
+    monkeypatch.setattr("bettilens._util.parallel._CELLS_PER_PART", 1000)
 
 
 @pytest.mark.parametrize("name", CLOUDS)
@@ -62,9 +62,9 @@ def test_a_band_can_be_cut_short_at_any_edge(name, monkeypatch):
     square, visit, g = matrix(name, 150, 1), dense._visit, np.random.default_rng(0)
     statuses = []
 
-    def with_little_room(edges, agenda, *rest):
-        agenda.counters[-1] = 2 * len(square) + g.integers(20)
-        statuses.append(visit(edges, agenda, *rest))
+    def with_little_room(edges, queue, *rest):
+        queue.counters[-1] = 2 * len(square) + g.integers(20)
+        statuses.append(visit(edges, queue, *rest))
         return statuses[-1]
 
     monkeypatch.setattr(dense, "_visit", with_little_room)
@@ -113,13 +113,13 @@ def test_heavy_algebra_pauses_for_ctrl_c_and_goes_on(monkeypatch):
     square, visit = matrix("sphere", 200), dense._visit
     pauses = []
 
-    def nearly_tired(edges, *rest):
+    def about_to_pause(edges, *rest):
         edges.pairing.counters[-1] = pairing._WORK_PER_CALL - 50
         status = visit(edges, *rest)
-        pauses.append(pairing.is_tired(edges.pairing))
+        pauses.append(pairing.must_pause(edges.pairing))
         return status
 
-    monkeypatch.setattr(dense, "_visit", nearly_tired)
+    monkeypatch.setattr(dense, "_visit", about_to_pause)
     found = bl.barcode(square, metric="precomputed")
     assert sum(pauses) > 10
     assert_same(found, ripser(square, distance_matrix=True)["dgms"])

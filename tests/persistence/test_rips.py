@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 import torch
 from ripser import ripser
+from scipy.sparse import coo_array
 from scipy.spatial.distance import pdist, squareform
 from shapes import angles, embed, ring, shell
 
 import bettilens as bl
+from bettilens.geometry.graphs import components
+from bettilens.geometry.metrics import all_distances
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.kernel.sparse import GraphHomology
 from bettilens.persistence.rips import graph_of
@@ -215,3 +218,35 @@ def test_a_job_halved_between_processes_gives_the_same_voids(monkeypatch):
     monkeypatch.setattr("bettilens.persistence.libraries._LONG_JOB", 0)
     assert bl.barcode(points, 2, cutoff=3) == expected
     assert expected.betti(1.3)[2] == 2
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_edges_begin_and_end_their_bars(seed):
+    square = awkward_distances(seed, 25)
+    stored = coo_array((square[np.triu_indices(25, 1)], np.triu_indices(25, 1)), (25, 25))
+    found = bl.barcode(stored if seed % 2 else square, 2, metric="precomputed")
+    for bars, edges in zip(found, found.edges, strict=True):
+        lengths = np.where(edges[..., 0] < 0, [0, np.inf], square[edges[..., 0], edges[..., 1]])
+        np.testing.assert_array_equal(lengths, bars)
+    # Even among ties, the edges that end components are a forest, and no loop begins with one.
+    forest = found.edges[0][np.isfinite(found[0][:, 1]), 1]
+    assert components(25, *forest.T).max() + 1 == 25 - len(forest)
+    assert not set(map(tuple, forest)) & set(map(tuple, found.edges[1][:, 0]))
+
+
+def test_edges_equal_gudhis_generators():
+    points = np.random.default_rng(0).normal(size=(40, 3))
+    tree = gudhi.RipsComplex(points=points).create_simplex_tree(2)
+    tree.compute_persistence(2)
+    expected = np.sort(tree.flag_persistence_generators()[1][0].reshape(-1, 2, 2))
+    assert sorted(bl.barcode(points).edges[1].tolist()) == sorted(expected.tolist())
+
+
+def test_too_many_edges_are_refused_before_all_are_measured(monkeypatch):
+    def measure(points, *rest):
+        assert len(points) <= 1000
+        return all_distances(points, *rest)
+
+    monkeypatch.setattr("bettilens.persistence.rips.all_distances", measure)
+    with pytest.raises(ValueError, match=r"edges are too many.*lower the cutoff"):
+        bl.barcode(shell(10_000, 3, np.random.default_rng(0)), 2, cutoff=0.5)

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from threadpoolctl import threadpool_info
 
 import bettilens as bl
-from bettilens._util.parallel import run_all
+from bettilens._util.parallel import core_count, run_all
 
 X, Y = bl.datasets.make_circles(1600, rng=0)
 WIDE = np.tanh(X @ np.random.default_rng(0).normal(size=(2, 200)))
@@ -99,3 +99,45 @@ except KeyboardInterrupt:
         finally:
             run.kill()
     assert not any(child.is_running() and child.status() != "zombie" for child in children)
+
+
+def test_n_jobs_is_joblibs():
+    cores = joblib.cpu_count()
+    assert [core_count(n) for n in (None, -1, -2, -999, 3)] == [cores, cores, cores - 1 or 1, 1, 3]
+    with joblib.parallel_config(n_jobs=5):
+        assert core_count(None) == 5
+    assert bl.barcode(X[:50], n_jobs=-2) == bl.barcode(X[:50])
+    for call in (lambda: bl.barcode(X, n_jobs=0), lambda: run_all(abs, [(1,)], 1.5)):
+        with pytest.raises(ValueError, match="n_jobs must be"):
+            call()
+
+
+def test_the_multiprocessing_backend_takes_any_job():
+    with joblib.parallel_config("multiprocessing", n_jobs=2):
+        found = run_all(lambda i: (i, os.getpid()), [(i,) for i in range(4)])
+    assert [i for i, pid in found if pid != os.getpid()] == [0, 1, 2, 3]
+
+
+def run_script(script, **variables):
+    options = {"capture_output": True, "text": True, "timeout": 300, "env": os.environ | variables}
+    return subprocess.run([sys.executable, "-c", script], check=False, **options)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_forks_do_not_share_the_process_for_voids():
+    done = run_script("""
+import multiprocessing, numpy as np, bettilens as bl
+from bettilens.persistence import libraries
+libraries._SHORT_JOB = 0
+def voids(seed):
+    return bl.barcode(np.random.default_rng(seed).normal(size=(60, 4)), 2)
+serial = [voids(seed) for seed in range(12)]
+with multiprocessing.get_context('fork').Pool(2) as pool:
+    print(pool.map(voids, range(12), 1) == serial, voids(0) == serial[0])
+""")
+    assert done.stdout == "True True\n", done.stderr
+
+
+def test_disabling_the_compiler_is_refused_by_name():
+    done = run_script("import bettilens as bl; bl.barcode([[0], [1]])", NUMBA_DISABLE_JIT="1")
+    assert "RuntimeError: bettilens cannot compute with NUMBA_DISABLE_JIT" in done.stderr

@@ -14,7 +14,7 @@ class SameData:
 
 
 def _values(instance: Any) -> tuple[Any, ...]:
-    return tuple(getattr(instance, item.name) for item in fields(instance))
+    return tuple(getattr(instance, item.name) for item in fields(instance) if item.compare)
 
 
 def _same(a: Any, b: Any) -> bool:

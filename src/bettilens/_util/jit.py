@@ -1,26 +1,49 @@
 """How our loops are compiled."""
 
+import ast
 import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-# Every file that holds compiled code, or instructions for it, wherever in the package it lies.
-_TEXTS = map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))
-_SOURCES = zlib.crc32(b"".join(text for text in _TEXTS if b"_util.jit" in text or b"numba" in text))
+_ROOT = Path(__file__).parents[2]
+
+
+@cache
+def _compiled_sources(module: str) -> frozenset[bytes]:
+    """The text of a module with compiled code, and of all such that it imports, however deeply."""
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    text = path.read_bytes() if path.is_file() else b""
+    if b"_util.jit" not in text and b"numba" not in text:
+        return frozenset()
+    imported = set()
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("bettilens"):
+            imported |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return frozenset([text]).union(*map(_compiled_sources, imported))
+
+
+def _refuse(*arguments: Any) -> NoReturn:
+    raise RuntimeError(
+        "bettilens cannot compute with NUMBA_DISABLE_JIT set: its loops use vector instructions "
+        "that exist only in compiled form. Unset that variable"
+    )
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return _refuse  # saved reports still open and plot
     # numba names the file for the function, and would not notice a change in what that calls.
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    sources = b"".join(sorted(_compiled_sources(function.__module__)))
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from bettilens._util.jit import bare_kernel, summing_kernel
-from bettilens._util.threads import row_runner
+from bettilens._util.parallel import row_runner
 from bettilens.geometry.triangle import Triangle
 
 # Up to this width, and for small clouds, differences are no slower than a matrix product.

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from bettilens._util.jit import bare_kernel
-from bettilens._util.threads import row_runner
+from bettilens._util.parallel import row_runner
 
 _INFINITY = 0x7FF0000000000000  # as integers, negative floats and NaN come after it
 _STIR = 0x9E3779B1  # or the two halves of a number such as 0.3 would nearly cancel

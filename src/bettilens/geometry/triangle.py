@@ -14,7 +14,12 @@ class Triangle(NamedTuple):
     @classmethod
     def empty(cls, n: int) -> "Triangle":
         """One that holds each pair once, row after row."""
-        return cls(np.empty(n * (n - 1) // 2), np.arange(n - 1, -1, -1).cumsum() - n)
+        return cls.condensed(np.empty(n * (n - 1) // 2), n)
+
+    @classmethod
+    def condensed(cls, values: np.ndarray, n: int) -> "Triangle":
+        """A view of a vector in the order of scipy's `pdist`."""
+        return cls(values, np.arange(n - 1, -1, -1).cumsum() - n)
 
     @classmethod
     def of(cls, square: np.ndarray) -> "Triangle":
@@ -31,3 +36,12 @@ class Triangle(NamedTuple):
 
     def at(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
         return self.values[self.starts[u] + v]
+
+    def square(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """The whole symmetric matrix of some points, or of all."""
+        rows = np.arange(self.n) if rows is None else rows
+        out = np.zeros((len(rows), len(rows)))
+        for line, u in zip(out, rows, strict=True):
+            others = rows[apart := rows != u]
+            line[apart] = self.at(np.minimum(u, others), np.maximum(u, others))
+        return out

@@ -1,7 +1,7 @@
 """The barcode: the scales at which each component, loop and void is born and dies."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class Barcode(SameData):
         counted: For each dimension, a mask of the bars that were counted.
         confidence: For each dimension, from 0 to 1, how far the count is from changing. It is a
             margin, not a probability.
+        edges: Set only by `barcode`. For each dimension, a `(k, 2, 2)` array of row numbers:
+            `edges[dim][i, 0]` is the pair of points whose edge begins bar i, and `edges[dim][i, 1]`
+            the pair that ends it. Both are -1 where there is none, as at a component's birth. Of
+            several equally long edges, H2 and other `coeff`s name any one.
     """
 
     bars: tuple[np.ndarray, ...]
@@ -30,6 +34,7 @@ class Barcode(SameData):
     scale: float | None = None
     counted: tuple[np.ndarray, ...] = ()
     confidence: tuple[float, ...] = ()
+    edges: tuple[np.ndarray, ...] | None = field(default=None, compare=False)
 
     def __getitem__(self, dim: int) -> np.ndarray:
         if not -len(self) <= dim < len(self):
@@ -100,9 +105,9 @@ def betti_curve(bars: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return born - dead
 
 
-def longest_first(bars: np.ndarray, rounding: float = 0.0) -> np.ndarray:
-    """The rows of `bars` that are longer than `rounding` times their birth, longest first."""
-    rows = np.flatnonzero(bars[:, 1] > bars[:, 0] * (1 + rounding))
+def longest_first(bars: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
+    """The rows of `bars` that are longer than `tolerance` times their birth, longest first."""
+    rows = np.flatnonzero(bars[:, 1] > bars[:, 0] * (1 + tolerance))
     return rows[np.lexsort((bars[rows, 0], bars[rows, 0] - bars[rows, 1]))]
 
 

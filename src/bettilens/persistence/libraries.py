@@ -5,8 +5,10 @@ a process that can be killed, and that is kept for the next job.
 """
 
 import atexit
+import os
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
@@ -19,8 +21,9 @@ MAX_EDGES = 2_000_000
 _SHORT_JOB = 3e7  # an estimate of the simplices in a job that takes well under a second
 _LONG_JOB = 1e10  # and in one that takes over a second, even when most of them collapse
 
-_idle: list[subprocess.Popen[bytes]] = []
-_busy: set[subprocess.Popen[bytes]] = set()
+# By the id of the process that started them: a fork inherits their pipes, and must not use them.
+_idle: defaultdict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
+_busy: defaultdict[int, set[subprocess.Popen[bytes]]] = defaultdict(set)
 
 
 def library_bars(graph: Graph, first: int, last: int, coeff: int = 2) -> list[np.ndarray]:
@@ -42,9 +45,9 @@ def library_bars(graph: Graph, first: int, last: int, coeff: int = 2) -> list[np
     if work.sum() <= _SHORT_JOB:
         return worker.solve(job(slice(None)))
     # Components do not affect each other, so a very long job is halved if they allow it.
-    piece = components(graph.n, graph.u, graph.v)
-    shares = np.bincount(piece, work) / work.sum()
-    early = (np.cumsum(shares) - shares / 2 < 0.5)[piece[graph.u]]
+    component = components(graph.n, graph.u, graph.v)
+    shares = np.bincount(component, work) / work.sum()
+    early = (np.cumsum(shares) - shares / 2 < 0.5)[component[graph.u]]
     halved = work.sum() > _LONG_JOB and 0.25 < early.mean() < 0.75
     replies = _ask([job(early), job(~early)] if halved else [job(slice(None))])
     return [np.concatenate(bars) for bars in zip(*replies, strict=True)]
@@ -52,7 +55,7 @@ def library_bars(graph: Graph, first: int, last: int, coeff: int = 2) -> list[np
 
 def _ask(jobs: list[dict[str, np.ndarray]]) -> list[list[np.ndarray]]:
     """Solve each job in a process of its own."""
-    processes = [_hire() for _ in jobs]
+    processes = [_take_worker() for _ in jobs]
     replies = []
     try:
         for process, job in zip(processes, jobs, strict=True):
@@ -70,14 +73,15 @@ def _ask(jobs: list[dict[str, np.ndarray]]) -> list[list[np.ndarray]]:
             _end(process)
         raise
     finally:
-        _busy.difference_update(processes)
-    _idle.extend(processes)
+        _busy[os.getpid()].difference_update(processes)
+    _idle[os.getpid()].extend(processes)
     return replies
 
 
-def _hire() -> subprocess.Popen[bytes]:
+def _take_worker() -> subprocess.Popen[bytes]:
     try:
-        process = _idle.pop()
+        while (process := _idle[os.getpid()].pop()).poll() is not None:
+            _end(process)  # it was killed while it waited
     except IndexError:
         process = subprocess.Popen(
             [sys.executable, "-P", worker.__file__],
@@ -85,13 +89,13 @@ def _hire() -> subprocess.Popen[bytes]:
             stdout=subprocess.PIPE,
             start_new_session=True,  # the terminal's Ctrl-C is ours to pass on
         )
-    _busy.add(process)
+    _busy[os.getpid()].add(process)
     return process
 
 
 def _interrupt() -> None:
     """Stop the jobs that any thread is waiting for."""
-    for process in list(_busy):
+    for process in list(_busy[os.getpid()]):
         process.kill()
 
 
@@ -106,5 +110,5 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 @atexit.register
 def _end_all() -> None:
     _interrupt()
-    while _idle:
-        _end(_idle.pop())
+    while _idle[os.getpid()]:
+        _end(_idle[os.getpid()].pop())

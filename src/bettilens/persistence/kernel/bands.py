@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import bare_kernel, kernel
+from bettilens._util.parallel import Runner
 from bettilens._util.simd import WORDS, at_most, both, either, load, spread, store
-from bettilens._util.threads import Runner
 from bettilens.persistence.kernel.bitrows import edge_of, ends, flip, has, list_bits, with_room
-from bettilens.persistence.kernel.edge_queue import Agenda
+from bettilens.persistence.kernel.edge_queue import EdgeQueue
 from bettilens.persistence.kernel.lengths import NEVER, Lengths
 from bettilens.persistence.kernel.lunes import Complex
 
@@ -24,41 +24,41 @@ class Schedule:
     """Where bands end. Each costs a pass over the matrix, but a thick one wastes visits on edges
     that come after the marks beside them are gone.
 
-    Bands are measured by places in a sorted `sample` of the levels.
+    Bands are measured by positions in a sorted `sample` of the levels.
     """
 
     def __init__(self, n: int, sample: np.ndarray) -> None:
         self._n, self._sample = n, sample
-        self._place, self._thickness = 0, 8 * len(sample) // n  # four edges for each vertex
+        self._position, self._thickness = 0, 8 * len(sample) // n  # four edges for each vertex
 
     def next_level(self) -> int:
-        end = self._place + self._thickness
+        end = self._position + self._thickness
         return int(self._sample[end]) if end < len(self._sample) else NEVER - 1
 
     def passed(self, level: int, unplanned: int, marks: int) -> None:
         """At most double the edges. Go slower if unplanned visits cost more than the planning."""
-        self._place = int(self._sample.searchsorted(level, "right"))
+        self._position = int(self._sample.searchsorted(level, "right"))
         planning = self._n + self._n**2 / 2048 + marks / 4
         growth = min(max(planning / (unplanned + 1), 0.25), 4) ** 0.5
-        thickest = len(self._sample) / 16 if marks > self._n else self._place
-        self._thickness = int(min(growth * self._thickness + 1, self._place, thickest))
+        thickest = len(self._sample) / 16 if marks > self._n else self._position
+        self._thickness = int(min(growth * self._thickness + 1, self._position, thickest))
 
     def cut_short(self, level: int) -> None:
         """Marks are spreading fast, as when two clusters meet. They seldom last long."""
-        self._place = int(self._sample.searchsorted(level))
+        self._position = int(self._sample.searchsorted(level))
         self._thickness //= 16
 
 
 def open_band(
     band: Band, level: int, edges: Complex, births: np.ndarray, lengths: Lengths, by_rows: Runner
-) -> Agenda:
+) -> EdgeQueue:
     """Let all of the last band in, and plan the one up to `level`, in which `births` lie."""
     n = len(edges.rows)
     by_rows(_fill, lengths.levels, level, edges.rows, *band)
     items = np.concatenate([births << 1 | 1, *by_rows(_beside_marks, edges.marks.rows, *band)])
     # After this many unplanned items, it is quicker to plan anew.
     room = 6 * n + n * n // 512 + len(items) // 8
-    return Agenda.start(items[: _see(items, band.unseen)], room, lengths)
+    return EdgeQueue.start(items[: _see(items, band.unseen)], room, lengths)
 
 
 @bare_kernel

@@ -7,8 +7,8 @@ than to `u`. The nearest vertex that is left makes the next witness, and a few r
 import numpy as np
 
 from bettilens._util.jit import inlined, inner, kernel
+from bettilens._util.parallel import Runner
 from bettilens._util.simd import at_most, lowest
-from bettilens._util.threads import Runner
 from bettilens.persistence.kernel.bitrows import EDGE_BITS, edge_of, with_room
 from bettilens.persistence.kernel.lengths import NEVER, Lengths, length_of, precedes
 

@@ -4,50 +4,58 @@ Those are the edges whose lunes may be empty, and the edges that share a triangl
 All others have class zero and end no loop, so they enter in bulk, a band of lengths at a time.
 
 Within a band an edge is unseen until a visit needs it. If it is then overdue it enters at once, and
-otherwise it goes on the agenda. No unseen edge shares a triangle with one whose class is not zero,
+otherwise it goes into the queue. No unseen edge shares a triangle with one whose class is not zero,
 so a visit finds every vertex of its lune that matters.
 """
 
 import numpy as np
 
 from bettilens._util.jit import bare_kernel, inlined
+from bettilens._util.parallel import Runner, row_runner
 from bettilens._util.simd import WORDS, both, load, lowest, occupied, prefetch
-from bettilens._util.threads import Runner, row_runner
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.kernel.bands import Band, Schedule, open_band
 from bettilens.persistence.kernel.births import possible_births
 from bettilens.persistence.kernel.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
 from bettilens.persistence.kernel.edge_queue import (
     NOTHING,
-    Agenda,
+    EdgeQueue,
     births_left,
-    call_off,
+    cancel,
     done,
     due,
+    peek,
     put,
     room,
-    soon,
 )
-from bettilens.persistence.kernel.lengths import NEVER, Lengths, measure, place_of
-from bettilens.persistence.kernel.lunes import Complex, insert, look
-from bettilens.persistence.kernel.marks import home, refresh
+from bettilens.persistence.kernel.lengths import NEVER, Lengths, index_of, measure
+from bettilens.persistence.kernel.lunes import Complex, find_lune, insert
+from bettilens.persistence.kernel.marks import home_slot, refresh
 from bettilens.persistence.kernel.pairing import ALIVE, FULL, Pairing, connected, open_loops
 
 _VISITS_PER_CALL = 1 << 17
 _FINISHED, _PAUSED, _CROWDED = range(3)
 
 
-def dense_bars(distances: Triangle, cutoff: float, maxdim: int, threads: int) -> list[np.ndarray]:
-    """The bars of H0, and of H1 if `maxdim` allows, with those of length zero still among them."""
-    components, loops = np.zeros((distances.n, 2)), np.empty((0, 2))
-    components[:, 1] = np.inf
+def dense_edges(distances: Triangle, cutoff: float, maxdim: int, threads: int) -> list[np.ndarray]:
+    """The edges that begin and end each bar of H0, and of H1 if `maxdim` allows, as in
+    `Barcode.edges`. Bars of length zero are still among them."""
+    components, loops = np.full((distances.n, 2), ALIVE), np.empty((0, 2), np.int64)
     if distances.n > 1:
         with row_runner(distances.n, threads) as by_rows:
             pairing = _pair(*measure(distances, cutoff, by_rows), maxdim, by_rows)
-        components[: len(pairing.merges), 1] = distances.at(*ends(pairing.merges))
-        loops = distances.at(*ends(np.maximum(pairing.loops, edge_of(0, 1))))
-        loops[pairing.loops == ALIVE] = np.inf
-    return [components, loops][: maxdim + 1]
+        components[: len(pairing.merges), 1], loops = pairing.merges, pairing.loops
+    return [
+        np.where((times == ALIVE)[..., None], -1, np.stack(ends(times), axis=-1))
+        for times in [components, loops][: maxdim + 1]
+    ]
+
+
+def bars_of(edges: np.ndarray, distances: Triangle) -> np.ndarray:
+    """The lengths of the edges from `dense_edges`: 0 for no birth, and infinity for no death."""
+    bars, present = np.full((len(edges), 2), (0, np.inf)), edges[..., 0] >= 0
+    bars[present] = distances.at(*edges[present].T)
+    return bars
 
 
 def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) -> Pairing:
@@ -62,52 +70,54 @@ def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) ->
             refresh(edges.marks, edges.pairing)
         end = schedule.next_level()
         until = int(birth_levels.searchsorted(end, "right"))
-        agenda = open_band(band, end, edges, births[taken:until], lengths, by_rows)
-        spare = room(agenda)
-        while (status := _visit(edges, agenda, lengths, band)) in (_PAUSED, FULL):
+        queue = open_band(band, end, edges, births[taken:until], lengths, by_rows)
+        spare = room(queue)
+        while (status := _visit(edges, queue, lengths, band)) in (_PAUSED, FULL):
             edges = edges.renewed() if status == FULL else edges
         if maxdim == 0 and len(edges.pairing.merges) == n - 1:
             break
         if status == _CROWDED:
             band.after[:] = edges.rows
-            schedule.cut_short(lengths.levels[ends(due(agenda, lengths) >> 1)])
+            schedule.cut_short(lengths.levels[ends(due(queue, lengths) >> 1)])
         else:
             level, taken = end, until
-            schedule.passed(level, int(spare - room(agenda)), edges.marks.marked)
+            schedule.passed(level, int(spare - room(queue)), edges.marks.marked)
     return edges.pairing
 
 
 @bare_kernel
-def _visit(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band) -> int:
-    """Work through the agenda, or until the caller must step in. Returns which it was."""
+def _visit(edges: Complex, queue: EdgeQueue, lengths: Lengths, band: Band) -> int:
+    """Work through the queue, or until the caller must step in. Returns which it was."""
     n, words = edges.rows.shape
     for _ in range(_VISITS_PER_CALL):
-        item = due(agenda, lengths)
-        if item == NOTHING or not (births_left(agenda) or open_loops(edges.pairing)):
+        item = due(queue, lengths)
+        if item == NOTHING or not (births_left(queue) or open_loops(edges.pairing)):
             return _FINISHED
-        if room(agenda) < 2 * n:
+        if room(queue) < 2 * n:
             return _CROWDED
-        prefetch(edges.marks.table, home(edges.marks.table, soon(agenda, 4) >> 1))
+        prefetch(edges.marks.table, home_slot(edges.marks.table, peek(queue, 4) >> 1))
         u, v = ends(item >> 1)
         plain = marked = NONE
         may_be_born = item & 1
         if may_be_born or open_loops(edges.pairing):
-            plain, marked = look(edges, u, v, 0, words)
+            plain, marked = find_lune(edges, u, v, 0, words)
         if may_be_born or marked != NONE:
             if plain == NONE and (marked != NONE or connected(edges.pairing, u, v)):
-                plain = _settle(edges, agenda, lengths, band, u, v)
+                plain = _expose_lune(edges, queue, lengths, band, u, v)
             if insert(edges, u, v, 0, words, plain, marked, item >> 1) == FULL:
                 return FULL
             if not open_loops(edges.pairing):
-                call_off(agenda, band.unseen)
+                cancel(queue, band.unseen)
         else:
             flip(edges.rows, u, v)
-        done(agenda)
+        done(queue)
     return _PAUSED
 
 
 @inlined
-def _settle(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band, u: int, v: int) -> int:
+def _expose_lune(
+    edges: Complex, queue: EdgeQueue, lengths: Lengths, band: Band, u: int, v: int
+) -> int:
     """See the edges that share a triangle with the one that is due, until a plain vertex shows."""
     words = band.after.shape[1]
     for _ in range(2):
@@ -124,7 +134,7 @@ def _settle(edges: Complex, agenda: Agenda, lengths: Lengths, band: Band, u: int
                     w = 64 * word + lowest(todo)
                     todo &= todo - 1
                     flip(band.unseen, u, w)
-                    if not put(agenda, lengths, edge_of(u, w) << 1):
+                    if not put(queue, lengths, edge_of(u, w) << 1):
                         flip(edges.rows, u, w)
                         if has(edges.rows, v, w):
                             return w
@@ -141,5 +151,5 @@ def _prefetch_lengths(
         filled &= filled - 1
         todo = band.unseen[u, word] & band.after[v, word]
         while todo:
-            prefetch(lengths.exact, place_of(lengths, edge_of(u, 64 * word + lowest(todo))))
+            prefetch(lengths.exact, index_of(lengths, edge_of(u, 64 * word + lowest(todo))))
             todo &= todo - 1

@@ -16,7 +16,7 @@ NOTHING = -1  # in place of an item
 _TAKEN, _HEAPED, _DUE, _BIRTHS, _ROOM = range(5)  # counters
 
 
-class Agenda(NamedTuple):
+class EdgeQueue(NamedTuple):
     """Most items are known at the start, and numpy sorts those far faster than a heap would.
 
     Attributes:
@@ -29,7 +29,7 @@ class Agenda(NamedTuple):
     counters: np.ndarray
 
     @classmethod
-    def start(cls, items: np.ndarray, room: int, lengths: Lengths) -> "Agenda":
+    def start(cls, items: np.ndarray, room: int, lengths: Lengths) -> "EdgeQueue":
         """Sort `items` in place, and leave `room` for more."""
         births = _add_ranks(items, lengths)
         items.sort()
@@ -47,9 +47,9 @@ def _add_ranks(items: np.ndarray, lengths: Lengths) -> int:
 
 
 @inlined
-def room(agenda: Agenda) -> int:
+def room(queue: EdgeQueue) -> int:
     """How many more items can be put in."""
-    return agenda.counters[_ROOM]
+    return queue.counters[_ROOM]
 
 
 @inlined
@@ -61,55 +61,55 @@ def _sift_up(heap: np.ndarray, length: int, item: int, at: int) -> None:
 
 
 @inlined
-def put(agenda: Agenda, lengths: Lengths, item: int) -> bool:
+def put(queue: EdgeQueue, lengths: Lengths, item: int) -> bool:
     """Add an item, unless it comes before the one that is due. Returns whether it was added."""
-    counters, length = agenda.counters, length_of(lengths, item >> 1)
+    counters, length = queue.counters, length_of(lengths, item >> 1)
     if precedes(length, item, length_of(lengths, counters[_DUE] >> 1), counters[_DUE]):
         return False
-    _sift_up(agenda.heap, length, item, counters[_HEAPED])
+    _sift_up(queue.heap, length, item, counters[_HEAPED])
     counters[_HEAPED] += 1
     counters[_ROOM] -= 1
     return True
 
 
 @inlined
-def call_off(agenda: Agenda, unseen: np.ndarray) -> None:
+def cancel(queue: EdgeQueue, unseen: np.ndarray) -> None:
     """Make the heap's edges unseen again, but for those whose lunes may be empty."""
-    heap, kept = agenda.heap, 0
-    if agenda.counters[_HEAPED] <= 2 * births_left(agenda):  # too few would go to pay for the pass
+    heap, kept = queue.heap, 0
+    if queue.counters[_HEAPED] <= 2 * births_left(queue):  # too few would go to pay for the pass
         return
-    for i in range(agenda.counters[_HEAPED]):
+    for i in range(queue.counters[_HEAPED]):
         if heap[i, 1] & 1:
             _sift_up(heap, heap[i, 0], heap[i, 1], kept)
             kept += 1
         else:
             u, v = ends(heap[i, 1] >> 1)
             flip(unseen, u, v)
-    agenda.counters[_HEAPED] = kept
+    queue.counters[_HEAPED] = kept
 
 
 @inlined
-def due(agenda: Agenda, lengths: Lengths) -> int:
+def due(queue: EdgeQueue, lengths: Lengths) -> int:
     """The first item, which stays due until it is `done`."""
-    if agenda.counters[_DUE] == NOTHING:
-        agenda.counters[_DUE] = _take(agenda, lengths)
-    return agenda.counters[_DUE]
+    if queue.counters[_DUE] == NOTHING:
+        queue.counters[_DUE] = _take(queue, lengths)
+    return queue.counters[_DUE]
 
 
 @inlined
-def done(agenda: Agenda) -> None:
-    agenda.counters[_BIRTHS] -= agenda.counters[_DUE] & 1
-    agenda.counters[_DUE] = NOTHING
+def done(queue: EdgeQueue) -> None:
+    queue.counters[_BIRTHS] -= queue.counters[_DUE] & 1
+    queue.counters[_DUE] = NOTHING
 
 
 @inlined
-def births_left(agenda: Agenda) -> int:
-    return agenda.counters[_BIRTHS]
+def births_left(queue: EdgeQueue) -> int:
+    return queue.counters[_BIRTHS]
 
 
 @inlined
-def _take(agenda: Agenda, lengths: Lengths) -> int:
-    planned, heap, counters = agenda.planned, agenda.heap, agenda.counters
+def _take(queue: EdgeQueue, lengths: Lengths) -> int:
+    planned, heap, counters = queue.planned, queue.heap, queue.counters
     while counters[_TAKEN] < len(planned):
         own, item = planned[counters[_TAKEN]] >> EDGE_BITS, planned[counters[_TAKEN]] & EDGE_MASK
         rival = rank(lengths, heap[0, 0]) if counters[_HEAPED] else 1 << EDGE_BITS
@@ -137,6 +137,6 @@ def _take(agenda: Agenda, lengths: Lengths) -> int:
 
 
 @inlined
-def soon(agenda: Agenda, ahead: int) -> int:
+def peek(queue: EdgeQueue, ahead: int) -> int:
     """An item that will be due soon, for prefetching."""
-    return agenda.planned[min(agenda.counters[_TAKEN] + ahead, len(agenda.planned) - 1)] & EDGE_MASK
+    return queue.planned[min(queue.counters[_TAKEN] + ahead, len(queue.planned) - 1)] & EDGE_MASK

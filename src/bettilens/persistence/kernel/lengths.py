@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import bare_kernel, inlined
+from bettilens._util.parallel import Runner
 from bettilens._util.simd import TILE, highest, mirror_tile
-from bettilens._util.threads import Runner
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.kernel.bitrows import ends
 
@@ -25,7 +25,7 @@ class Lengths(NamedTuple):
     Attributes:
         exact: With `starts`, a `Triangle` of the lengths.
         levels: A symmetric matrix, padded with `NEVER` to a multiple of 64.
-        ruler: Ranks rise in even steps across the lengths of a sample, but skip its widest gap,
+        quantizer: Ranks rise in even steps across the lengths of a sample, but skip its widest gap,
             so that tight clusters are still resolved. For each side of the gap, this holds the
             length at which it starts, and the binary logarithm of its step.
     """
@@ -33,7 +33,7 @@ class Lengths(NamedTuple):
     exact: np.ndarray
     starts: np.ndarray
     levels: np.ndarray
-    ruler: tuple[int, int, int, int]
+    quantizer: tuple[int, int, int, int]
 
 
 def measure(distances: Triangle, cutoff: float, by_rows: Runner) -> tuple[Lengths, np.ndarray]:
@@ -43,7 +43,7 @@ def measure(distances: Triangle, cutoff: float, by_rows: Runner) -> tuple[Length
     sample, levels = np.empty(4 * n + 64, np.int64), np.empty((n + 63 & -64,) * 2, np.uint16)
     _sample(exact, distances.starts, sample)
     sample.sort()
-    lengths = Lengths(exact, distances.starts, levels, _fit_ruler(sample, end))
+    lengths = Lengths(exact, distances.starts, levels, _fit_quantizer(sample, end))
     levels[n:] = NEVER
     by_rows(_round_rows, lengths, end)
     return lengths, sample
@@ -60,8 +60,8 @@ def _sample(exact: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
 
 
 @bare_kernel
-def _fit_ruler(sample: np.ndarray, end: int) -> tuple[int, int, int, int]:
-    """Fit a ruler to the sorted lengths above 0 and up to `end`, and turn them all into levels."""
+def _fit_quantizer(sample: np.ndarray, end: int) -> tuple[int, int, int, int]:
+    """Fit it to the sorted lengths above 0 and up to `end`, and turn them all into levels."""
     least = most = below = above = 0
     for length in sample:
         if 0 < length <= end:
@@ -70,10 +70,10 @@ def _fit_ruler(sample: np.ndarray, end: int) -> tuple[int, int, int, int]:
             if length - most > above - below:
                 below, above = most, length
             most = length
-    ruler = least, _shift(below - least), above, _shift(most - above)
+    quantizer = least, _shift(below - least), above, _shift(most - above)
     for i in range(len(sample)):
-        sample[i] = _rank(sample[i], ruler) >> _FINER
-    return ruler
+        sample[i] = _rank(sample[i], quantizer) >> _FINER
+    return quantizer
 
 
 @inlined
@@ -101,14 +101,14 @@ def _round_rows(lengths: Lengths, end: int, first: int, stop: int) -> None:
 
 
 @inlined
-def place_of(lengths: Lengths, edge: int) -> int:
+def index_of(lengths: Lengths, edge: int) -> int:
     u, v = ends(edge)
     return lengths.starts[u] + v
 
 
 @inlined
 def length_of(lengths: Lengths, edge: int) -> int:
-    return lengths.exact[place_of(lengths, edge)]
+    return lengths.exact[index_of(lengths, edge)]
 
 
 @inlined
@@ -118,8 +118,8 @@ def precedes(length: int, edge: int, other_length: int, other: int) -> bool:
 
 
 @inlined
-def _rank(length: int, ruler: tuple[int, int, int, int]) -> int:
-    return _steps(length, ruler[0], ruler[1]) + _steps(length, ruler[2], ruler[3])
+def _rank(length: int, quantizer: tuple[int, int, int, int]) -> int:
+    return _steps(length, quantizer[0], quantizer[1]) + _steps(length, quantizer[2], quantizer[3])
 
 
 @inlined
@@ -134,4 +134,4 @@ def _steps(length: int, start: int, shift: int) -> int:
 
 @inlined
 def rank(lengths: Lengths, length: int) -> int:
-    return _rank(length, lengths.ruler)
+    return _rank(length, lengths.quantizer)

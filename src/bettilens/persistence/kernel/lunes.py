@@ -17,7 +17,7 @@ from bettilens._util.jit import inlined, inlined_early
 from bettilens._util.simd import WORDS, both, either, load, occupied, store, without
 from bettilens.persistence.kernel.bitrows import NONE, flip, later_word, vertex_in
 from bettilens.persistence.kernel.marks import Marks, class_of, is_full, mark
-from bettilens.persistence.kernel.pairing import FULL, Pairing, add, equate, is_tired, join
+from bettilens.persistence.kernel.pairing import FULL, Pairing, add, equate, join, must_pause
 
 
 class Complex(NamedTuple):
@@ -48,7 +48,7 @@ class Complex(NamedTuple):
 
 
 @inlined
-def look(edges: Complex, u: int, v: int, low: int, high: int) -> tuple[int, int]:
+def find_lune(edges: Complex, u: int, v: int, low: int, high: int) -> tuple[int, int]:
     """A plain vertex of the lune and a marked one. The lune lies in words `low` to `high`."""
     rows, marks, words = edges.rows, edges.marks.rows, edges.rows.shape[1]
     plain_word = marked_word = NONE
@@ -81,7 +81,7 @@ def insert(
 ) -> int:
     """Add the edge last looked at. Returns its class, or `FULL`: then it can be tried again."""
     marks, pairing = edges.marks, edges.pairing
-    if is_full(marks) or is_tired(pairing):
+    if is_full(marks) or must_pause(pairing):
         return FULL
     own, w = 0, plain
     if plain == NONE and marked == NONE:

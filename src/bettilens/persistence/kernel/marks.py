@@ -7,7 +7,7 @@ import numpy as np
 from bettilens._util.jit import bare_kernel, inlined
 from bettilens._util.simd import at_most, lowest
 from bettilens.persistence.kernel.bitrows import EDGE_BITS, EDGE_MASK, edge_of, ends, flip, has
-from bettilens.persistence.kernel.pairing import FULL, Pairing, add, is_tired
+from bettilens.persistence.kernel.pairing import FULL, Pairing, add, must_pause
 
 _FILLED, _MARKED = range(2)  # counters
 
@@ -17,7 +17,7 @@ class Marks(NamedTuple):
 
     Attributes:
         rows: The bit rows of the marked edges.
-        table: Entries of a record and then an edge, by linear probing. Zero is a free place.
+        table: Entries of a record and then an edge, by linear probing. Zero is a free slot.
     """
 
     rows: np.ndarray
@@ -55,14 +55,14 @@ def is_full(marks: Marks) -> bool:
 
 
 @inlined
-def home(table: np.ndarray, edge: int) -> int:
-    """Where probing starts. Places keep their order in a larger table, so moving is quick."""
+def home_slot(table: np.ndarray, edge: int) -> int:
+    """Where probing starts. Slots keep their order in a larger table, so moving is quick."""
     return (edge * -0x61C8864680B583EB >> 33 & 0x7FFFFFFF) * len(table) >> 31
 
 
 @inlined
-def _place(table: np.ndarray, edge: int) -> int:
-    at = home(table, edge)
+def _slot(table: np.ndarray, edge: int) -> int:
+    at = home_slot(table, edge)
     while table[at] and table[at] & EDGE_MASK != edge:
         at = at + 1 if at + 1 < len(table) else 0
     return at
@@ -74,12 +74,12 @@ def _move(old: np.ndarray, new: np.ndarray) -> None:
         todo = _marked_from(old, start)
         while todo:
             entry, todo = old[start + lowest(todo)], todo & (todo - 1)
-            new[_place(new, entry & EDGE_MASK)] = entry
+            new[_slot(new, entry & EDGE_MASK)] = entry
 
 
 @inlined
 def mark(marks: Marks, u: int, v: int, record: int) -> None:
-    marks.table[_place(marks.table, edge_of(u, v))] = record << EDGE_BITS | edge_of(u, v)
+    marks.table[_slot(marks.table, edge_of(u, v))] = record << EDGE_BITS | edge_of(u, v)
     flip(marks.rows, u, v)
     marks.counters[_FILLED] += 1
     marks.counters[_MARKED] += 1
@@ -102,7 +102,7 @@ def class_of(marks: Marks, pairing: Pairing, u: int, v: int) -> int:
     """The class of an edge in living generators. One that has become zero loses its mark."""
     if not has(marks.rows, u, v):
         return 0
-    return _update(marks, pairing, _place(marks.table, edge_of(u, v)))
+    return _update(marks, pairing, _slot(marks.table, edge_of(u, v)))
 
 
 @bare_kernel
@@ -110,6 +110,6 @@ def refresh(marks: Marks, pairing: Pairing) -> None:
     """Unmark the edges whose class has become zero, as far as the pairing has room and time."""
     for start in range(0, len(marks.table), 64):
         todo = _marked_from(marks.table, start)
-        while todo and not is_tired(pairing):
+        while todo and not must_pause(pairing):
             _update(marks, pairing, start + lowest(todo))
             todo &= todo - 1

@@ -49,7 +49,7 @@ class Pairing(NamedTuple):
         return cls(np.arange(n), np.empty(n, np.int64), generators, groups, pool, counters)
 
     def renewed(self) -> "Pairing":
-        if is_tired(self):
+        if must_pause(self):
             self.counters[_WORK] = 0
             return self
         if self.counters[_BORN] + 1 == len(self.generators):
@@ -75,7 +75,7 @@ class Pairing(NamedTuple):
         return self.generators[: self.counters[_BORN], :_SUM]
 
     def cocycles(self, records: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        """What some classes, from a time when the `chosen` rows of `loops` were open, are worth.
+        """The cocycles of the `chosen` rows of `loops`, on classes from when those were open.
 
         The result has a row for each record and a bit for each chosen loop.
         """
@@ -84,10 +84,10 @@ class Pairing(NamedTuple):
         values[chosen, bits // 64] = 1 << bits % 64
         others = np.flatnonzero(~values.any(axis=1) & (self.loops[:, _DEATH] != ALIVE))
         _evaluate(self.generators[others, _SUM_AT_DEATH], self.pool, values, values, others)
-        worth = np.zeros((len(records), values.shape[1]), np.int64)
+        evaluated = np.zeros((len(records), values.shape[1]), np.int64)
         rows = np.flatnonzero(records)
-        _evaluate(records[rows].astype(np.int64), self.pool, values, worth, rows)
-        return worth
+        _evaluate(records[rows].astype(np.int64), self.pool, values, evaluated, rows)
+        return evaluated
 
 
 def _longer(table: np.ndarray, rows: int) -> np.ndarray:
@@ -121,7 +121,7 @@ def open_loops(pairing: Pairing) -> int:
 
 
 @inlined
-def is_tired(pairing: Pairing) -> bool:
+def must_pause(pairing: Pairing) -> bool:
     """Whether it is time to listen for Ctrl-C. With large classes a few edges can take seconds."""
     return pairing.counters[_WORK] > _WORK_PER_CALL
 

@@ -1,4 +1,4 @@
-"""Exact H0 and H1 of a weighted graph's flag filtration, with the worth of each edge in a loop."""
+"""Exact H0 and H1 of a weighted graph's flag filtration, with a cocycle for each loop."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from bettilens._util.jit import bare_kernel
 from bettilens._util.simd import WORDS
 from bettilens.geometry.graphs import Graph, components
 from bettilens.persistence.kernel.bitrows import add_loops, no_edges
-from bettilens.persistence.kernel.lunes import Complex, insert, look
+from bettilens.persistence.kernel.lunes import Complex, find_lune, insert
 from bettilens.persistence.kernel.pairing import FULL
 
 _EDGES_PER_CALL = 1 << 16
@@ -37,21 +37,31 @@ class GraphHomology:
         self.loops = np.append(graph.lengths, np.inf)[pairing.loops]  # ALIVE is -1
         self.births = pairing.loops[:, 0]
 
-    def pieces(self, scale: float) -> np.ndarray:
+    def edges(self) -> list[np.ndarray]:
+        """For H0 and H1, the edges that begin and end each bar, as in `Barcode.edges`."""
+        graph, merges = self._graph, self._pairing.merges
+        pairs = np.r_[np.c_[graph.u, graph.v], [[-1, -1]]].astype(np.int64)
+        joins = np.full((graph.n, 2), -1)
+        joins[: len(merges), 1] = merges
+        return [pairs[joins], pairs[self._pairing.loops]]
+
+    def labels(self, scale: float) -> np.ndarray:
         """The component of each vertex at `scale`, numbered as their bars are: longest first.
 
         When two components meet, the smaller one's bar ends.
         """
         graph, merges = self._graph, self._pairing.merges
         early = graph.lengths[merges] <= scale
-        piece = components(graph.n, graph.u[merges[early]], graph.v[merges[early]])
-        sizes = np.bincount(piece)
+        component = components(graph.n, graph.u[merges[early]], graph.v[merges[early]])
+        sizes = np.bincount(component)
         deaths, group = np.full(len(sizes), np.inf), np.arange(len(sizes))
         for edge in merges[~early]:
-            ends = group[piece[[graph.u[edge], graph.v[edge]]]]
+            ends = group[component[[graph.u[edge], graph.v[edge]]]]
             small, large = ends[np.argsort(sizes[ends], kind="stable")]
             deaths[small], group[group == small] = graph.lengths[edge], large
-        return np.argsort(np.lexsort((-sizes, -deaths)))[piece]
+        return np.argsort(np.lexsort((-sizes, -deaths)))[component]
+
+    pieces = labels
 
     def cocycles(self, edges: int, chosen: np.ndarray) -> np.ndarray:
         """A mask with a row for each of the first `edges` edges and a column for each chosen loop.
@@ -79,7 +89,7 @@ def _insert_all(
     for index in range(first, stop):
         u, v = us[index], vs[index]
         low, high = max(spans[u, 0], spans[v, 0]), min(spans[u, 1], spans[v, 1])
-        plain, marked = look(edges, u, v, low, high)
+        plain, marked = find_lune(edges, u, v, low, high)
         classes[index] = insert(edges, u, v, low, high, plain, marked, index)
         if classes[index] == FULL:
             return index
