@@ -18,11 +18,13 @@ class Barcode(SameData):
         bars: One such array for each dimension.
         cutoff: The scale at which the filtration stopped. A bar still alive there has an infinite
             death; see `cut_off`.
-        scale: The scale at which Betti numbers were read. This and the next two are set only on a
-            barcode from `read` or from a report.
+        scale: The scale at which Betti numbers were read. This and the next four are set only on
+            a barcode from `read` or from a report.
         counted: For each dimension, a mask of the bars that were counted.
-        confidence: For each dimension, from 0 to 1, how far the count is from changing. It is a
-            margin, not a probability.
+        confidence: For each dimension, from 0 to 1, how well the evidence supports the count. It
+            is not a probability.
+        outliers: The numbers of the rows that the reading set aside, ascending.
+        views: For each dimension, the name of the view in which each counted bar was found.
         edges: Set only by `barcode`. For each dimension, a `(k, 2, 2)` array of row numbers:
             `edges[dim][i, 0]` is the pair of points whose edge begins bar i, and `edges[dim][i, 1]`
             the pair that ends it. Both are -1 where there is none, as at a component's birth. Of
@@ -34,6 +36,8 @@ class Barcode(SameData):
     scale: float | None = None
     counted: tuple[np.ndarray, ...] = ()
     confidence: tuple[float, ...] = ()
+    outliers: np.ndarray | None = None
+    views: tuple[tuple[str, ...], ...] | None = None
     edges: tuple[np.ndarray, ...] | None = field(default=None, compare=False)
 
     def __getitem__(self, dim: int) -> np.ndarray:

@@ -76,7 +76,7 @@ def barcode(
         cloud = as_distances(points, threads) if given else points
         if maxdim >= first:
             check_edges_ahead(cloud, metric, cutoff, hardness)
-        distances = cloud if given else all_distances(cloud, metric, threads)
+        distances = cloud if isinstance(cloud, Triangle) else all_distances(cloud, metric, threads)
         if maxdim >= first:
             graph = graph_of(distances, cutoff, MAX_LIBRARY_EDGES)
         edges = dense_edges(distances, cutoff, own, threads)
