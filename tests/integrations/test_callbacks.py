@@ -1,5 +1,8 @@
 """The callbacks in the real trainers, read back from TensorBoard's files."""
 
+import os
+import pickle
+
 import lightning
 import pytest
 import torch
@@ -48,16 +51,16 @@ class Classifier(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
-def fit(model, folder, callbacks):
+def fit(model, folder, callbacks, **options):
+    options = {"max_steps": 5, "accumulate_grad_batches": 2} | options
     lightning.Trainer(
         accelerator="cpu",
-        max_steps=5,
-        accumulate_grad_batches=2,
         logger=TensorBoardLogger(folder),
         callbacks=callbacks,
         enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
+        **options,
     ).fit(model, DataLoader(TensorDataset(X, Y), 40, shuffle=True))
     return model
 
@@ -81,6 +84,83 @@ def test_lightning_keeps_the_history_when_training_fails(tmp_path):
         fit(Classifier(fail_at=3), tmp_path, [callback])
     history = bl.History.load(tmp_path / "run")
     assert (list(history), list(history.metrics)) == ([0, 2], [1, 2, 3])
+
+
+class TwoOptimizers(Classifier):
+    def __init__(self):
+        super().__init__()
+        self.automatic_optimization = False
+
+    def training_step(self, batch):
+        self.log("slope", self.net[2].weight.item())
+        for optimizer in self.optimizers():
+            optimizer.zero_grad()
+            self.manual_backward(nn.functional.cross_entropy(self(batch[0]), batch[1]))
+            optimizer.step()
+
+    def configure_optimizers(self):
+        return [torch.optim.SGD(self.parameters(), 0.1) for _ in range(2)]
+
+
+def test_lightning_with_two_optimizers_logs_on_the_loggers_axis(tmp_path):
+    callback = LightningCallback(X, Y, every_n_steps=1, layers="net.0", maxdim=0)
+    options = {"max_steps": 8, "accumulate_grad_batches": 1, "log_every_n_steps": 1}
+    fit(TwoOptimizers(), tmp_path, [callback], **options)
+    logged = curves(tmp_path)
+    assert list(callback.history) == [0, 1, 2, 3, 4]
+    assert logged["slope"] == {k: logged["activation/net.2.weight"][k] for k in range(4)}
+
+
+def test_lightning_hands_back_the_history_of_a_copy_in_another_process(tmp_path, monkeypatch):
+    callback = LightningCallback(X, Y, every_n_steps=2, layers="net.0", maxdim=0)
+    with monkeypatch.context() as patch:  # as ddp_spawn does, without seconds of imports
+        patch.setattr(os, "getpid", lambda: 1)
+        worker = pickle.loads(pickle.dumps(callback))
+        fit(Classifier(), tmp_path, [worker])
+        trained = worker.history
+    assert list(trained) == [0, 2, 4, 5]
+    assert (callback.history, callback.history.metrics) == (trained, trained.metrics)
+
+
+class Scored(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = network()
+
+    def forward(self, x, labels=None):
+        logits = self.net(x)
+        if labels is None:
+            return logits
+        return {"loss": nn.functional.cross_entropy(logits, labels), "logits": logits}
+
+
+@pytest.mark.parametrize("strategy", ["steps", "epoch"])
+def test_early_stopping_leaves_a_report_on_the_last_weights(tmp_path, strategy):
+    rows = [{"x": x, "labels": y} for x, y in zip(X[::10], Y[::10], strict=True)]
+    arguments = transformers.TrainingArguments(
+        tmp_path,
+        max_steps=50,
+        learning_rate=0.1,
+        eval_strategy=strategy,
+        save_strategy=strategy,
+        eval_steps=2,
+        save_steps=2,
+        load_best_model_at_end=True,
+        metric_for_best_model="loss",
+        greater_is_better=True,  # so that the best weights are early ones
+        report_to="tensorboard",
+        disable_tqdm=True,
+        use_cpu=True,
+    )
+    trainer = transformers.Trainer(Scored(), arguments, train_dataset=rows, eval_dataset=rows)
+    callback = TransformersCallback(trainer, X, Y, layers="net.0", maxdim=0, path=tmp_path / "run")
+    trainer.add_callback(callback)
+    trainer.add_callback(transformers.EarlyStoppingCallback())
+    trainer.train()
+    last, history = trainer.state.global_step, bl.load(tmp_path / "run")
+    assert last < 50 and list(history) == [0, last]
+    assert history.parameters[last]["net.2.weight"] != trainer.model.net[2].weight.item()
+    assert list(curves(tmp_path)["train/betti_0/net.0"]) == [0, last]
 
 
 def test_hugging_face_trainer(tmp_path):

@@ -24,7 +24,8 @@ def decode(manifest, arrays):
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_every_field_is_in_the_schema(name):
-    assert {field.name for field in dataclasses.fields(CLASSES[name])} == RECORDS[name].keys()
+    fields = {field.name for field in dataclasses.fields(CLASSES[name]) if field.compare}
+    assert fields == RECORDS[name].keys()
 
 
 def test_the_manual_names_every_field():

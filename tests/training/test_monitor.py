@@ -72,7 +72,8 @@ def test_interrupted_training_keeps_its_history_and_resumes(error, tmp_path):
     for history in (monitor.history, bl.History.load(tmp_path / "run")):
         assert list(history) == [0, 2]
         assert history.metrics[3] == {"loss": 1}
-    resumed = bl.Monitor(mlp(), X, Y, start_step=2, **options)
+    with pytest.warns(RuntimeWarning, match="would replace"):  # the loss of step 3
+        resumed = bl.Monitor(mlp(), X, Y, start_step=2, **options)
     resumed.step(), resumed.step()
     history = bl.History.load(tmp_path / "run")
     assert (list(history), list(history.metrics)) == ([0, 2, 4], [1, 2])

@@ -18,9 +18,9 @@ def save(report: object, path: FilePath) -> None:
         write_archive(file, "report", encode(report, "report"))
 
 
-def append_history(file: BinaryIO, entries: Iterable[object]) -> int:
-    """Add entries to an open journal. Returns its committed size."""
-    return journal.append(file, map(_packed, entries))
+def append_history(file: BinaryIO, entries: Iterable[object]) -> None:
+    """Add entries to an open journal."""
+    journal.append(file, map(_packed, entries))
 
 
 def _packed(entry: object) -> bytes:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from torch import Tensor, nn
 
+from bettilens._util.files import FilePath
+from bettilens.analysis.options import Options
 from bettilens.results.history import History
 from bettilens.results.report import Report
 from bettilens.training.monitor import Monitor, activation_parameters
@@ -15,21 +17,29 @@ from bettilens.training.monitor import Monitor, activation_parameters
 Log = Callable[[dict[str, float], int], None]
 
 
+class MonitorOptions(Options, total=False):
+    """Every option of `Monitor` but `start_step`, which the trainer knows."""
+
+    every_n_steps: int
+    on_report: Callable[[int, Report], object] | None
+    path: FilePath | None
+
+
 class TrainerMonitor:
     """Starts a `Monitor` when training does, and keeps it in step with the trainer."""
 
-    def __init__(self, x: Any, y: Any = None, **options: Any) -> None:
+    def __init__(self, x: Any, y: Any = None, **options: Unpack[MonitorOptions]) -> None:
         self.monitor: Monitor | None = None
         self._x, self._y, self._options = x, y, options
 
     @property
     def history(self) -> History:
-        """The reports so far, by the trainer's global step."""
+        """The reports so far, by the trainer's step."""
         return History() if self.monitor is None else self.monitor.history
 
     def _start(self, model: nn.Module, step: int, log: Log, is_main: bool) -> None:
         # Every process runs the probe set, so that none waits for another; one of them writes.
-        options = dict(self._options)
+        options = self._options.copy()
         options["on_report"] = partial(self._publish, model, log, is_main)
         if not is_main:
             options["path"] = None

@@ -1,23 +1,24 @@
 """Watch the topology of a model's layers while it trains."""
 
-import os
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bettilens._util.checks import first_bad_row
+from bettilens._util.checks import first_bad_row, whole_number
+from bettilens._util.files import FilePath
 from bettilens.analysis.model import Analysis
+from bettilens.analysis.options import Options
 from bettilens.capturing.inputs import read
 from bettilens.capturing.state import named_modules, random_state_kept, unwrap
 from bettilens.nn.parameters import ParametricActivation
 from bettilens.results.history import History
 from bettilens.results.report import Report
+from bettilens.training.saving import HistoryFile
 
 # A parameter with more channels than this is kept as its minimum, mean and maximum.
 _LISTED_CHANNELS = 8
@@ -36,9 +37,10 @@ class Monitor:
         y: Its labels, unless a loader yields them.
         every_n_steps: How many calls of `step` lie between two reports.
         on_report: Called as `on_report(step, report)` after each report.
-        path: A file to which the history is saved after each report.
-        start_step: The steps already taken, when training resumes. What `path` holds of earlier
-            steps is kept.
+        path: A file to which each report is added. An earlier run's file is kept under a numbered
+            name, such as `history.1.npz`. A save that fails gives a warning, and is made up later.
+        start_step: The steps already taken, when training resumes. The history goes on from what
+            `path` holds up to that step.
         **options: Passed to `analyze`.
 
     Attributes:
@@ -62,19 +64,19 @@ class Monitor:
         *,
         every_n_steps: int = 100,
         on_report: Callable[[int, Report], object] | None = None,
-        path: str | os.PathLike[str] | None = None,
+        path: FilePath | None = None,
         start_step: int = 0,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         if not isinstance(every_n_steps, int | np.integer) or every_n_steps < 1:
             raise ValueError(f"every_n_steps must be a positive integer, not {every_n_steps!r}")
-        self.model, self.steps = unwrap(model), start_step
-        self.every_n_steps, self.on_report, self.path = every_n_steps, on_report, path
+        self.model, self.steps = unwrap(model), whole_number("start_step", start_step, 0)
+        self.every_n_steps, self.on_report = every_n_steps, on_report
         self._analysis = Analysis(self.model, read(self.model, x).frozen(), y, **options)
         self._unread: dict[int, dict[str, Tensor]] = {}
-        self._history = History()
-        if start_step and path is not None and Path(path).exists():
-            self._history = History.load(path).until(start_step)
+        self._file = None if path is None else HistoryFile(path)
+        self._history = self._file.resume(start_step) if self._file and start_step else History()
+        self._unsaved = History()
         # Running a lazy module would draw its weights, and so change the training.
         if not any(map(nn.parameter.is_lazy, self.model.parameters())):
             self.check()
@@ -84,7 +86,8 @@ class Monitor:
         """The reports so far, by step."""
         for step, metrics in self._unread.items():
             numbers = {name: value.item() for name, value in metrics.items()}
-            self._history.metrics.setdefault(step, {}).update(numbers)
+            for history in (self._history, self._unsaved):
+                history.metrics.setdefault(step, {}).update(numbers)
         self._unread.clear()
         return self._history
 
@@ -123,17 +126,18 @@ class Monitor:
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
                 return None
             report = self._analysis.report(layers)
-        self._history.parameters[self.steps] = activation_parameters(self.model)
-        self._history[self.steps] = report
+        parameters = activation_parameters(self.model)
+        for history in (self._history, self._unsaved):
+            history[self.steps], history.parameters[self.steps] = report, parameters
         self.save()
         if self.on_report is not None:
             self.on_report(self.steps, report)
         return report
 
     def save(self) -> None:
-        """Write the history to `path`, if there is one."""
-        if self.path is not None:
-            self.history.save(self.path)
+        """Add what is new to the file at `path`, if there is one."""
+        if self._file is not None and self._file.save(self.history, self._unsaved):
+            self._unsaved = History()
 
     def finish(self) -> None:
         """Report on the last step unless that was done, and save."""
