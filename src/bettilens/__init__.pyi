@@ -23,12 +23,12 @@ from .plots import plot_history as plot_history
 from .plots import plot_layers as plot_layers
 from .representations import Representations as Representations
 from .results.history import History as History
+from .results.history import load as load
 from .results.report import Report as Report
 from .results.report import Settings as Settings
 from .steps.records import Shape as Shape
 from .steps.records import Transition as Transition
 from .steps.records import Unit as Unit
-from .storage.files import load as load
 from .studies.study import Study as Study
 from .studies.study import study as study
 from .studies.swap import swap_activation as swap_activation

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bettilens._util.errors import unknown_name
+from bettilens.steps.program import Program
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +24,12 @@ class Representations(Mapping[str, np.ndarray]):
         sketched: For each array that went through the distance-preserving sketch, its true width.
         labels: The labels that a `DataLoader` gave with the rows, if any.
         notes: What a reader of the report must know about how the rows were taken.
+        samples: With `tokens=`, the number of the sample that each row comes from.
+        positions: With `tokens=`, each row's position among the real tokens of its sample.
+        columns: With `tokens=`, each row's index in its sequence as given, padding included.
+        pooled: The arrays that hold only a part or a summary of their tensor.
+        float_types: For each array, the float type in which the model computed it.
+        program: The model's steps and a copy of its weights, if they could be followed.
     """
 
     arrays: dict[str, np.ndarray]
@@ -31,6 +38,12 @@ class Representations(Mapping[str, np.ndarray]):
     sketched: dict[str, int] = field(default_factory=dict)
     labels: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    samples: np.ndarray | None = None
+    positions: np.ndarray | None = None
+    columns: np.ndarray | None = None
+    pooled: frozenset[str] = frozenset()
+    float_types: dict[str, str] = field(default_factory=dict)
+    program: Program | None = None
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.arrays or name in self.unlisted:

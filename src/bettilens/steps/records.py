@@ -53,8 +53,8 @@ class Shape(SameData):
         return f"Shape({self.label()}, {self.evidence})"
 
 
-@dataclass(frozen=True)
-class Unit:
+@dataclass(frozen=True, eq=False)
+class Unit(SameData):
     """A unit of an elementwise step that glued or cut.
 
     Attributes:
@@ -65,6 +65,8 @@ class Unit:
             output of a unit that is constant on all the rows.
         count: How many glued or torn pairs of rows it accounts for.
         below: For a flat unit, whether it is flat below `at` and not above.
+        rows: The rows that it glued, or the ends of the pairs that it tore. None if a saved file
+            lacks them.
     """
 
     index: int
@@ -72,6 +74,7 @@ class Unit:
     at: float
     count: int
     below: bool = False
+    rows: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

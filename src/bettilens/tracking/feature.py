@@ -26,6 +26,10 @@ class Feature(SameData):
         ended_by: The kind of step that ended it.
         fate: `"cut"`, `"closed"` or `"merged"`, or None.
         merged_into: The number of the feature that it can no longer be told from.
+        angle_rows: For a loop that some layer's distances show, the rows of its component.
+        angles: For each of those rows, how far round the loop it lies, in radians.
+        view: The same rows in the plane in which the loop is widest, as an `(m, 2)` array.
+        view_layer: The first layer that shows the loop, from which those three are taken.
     """
 
     number: int
@@ -39,6 +43,10 @@ class Feature(SameData):
     ended_by: str | None = None
     fate: str | None = None
     merged_into: int | None = None
+    angle_rows: np.ndarray | None = None
+    angles: np.ndarray | None = None
+    view: np.ndarray | None = None
+    view_layer: str | None = None
 
     @property
     def name(self) -> str:
@@ -46,7 +54,8 @@ class Feature(SameData):
 
     def __repr__(self) -> str:
         start = f"made by {self.born_by} at" if self.born_by else "present in"
-        other = "" if self.merged_into is None else f" into {self.merged_into}"
-        cause = "" if self.fate == self.ended_by else f" by {self.ended_by}"
+        noun = self.name.split()[0]
+        other = "" if self.merged_into is None else f" into {noun} {self.merged_into}"
+        cause = "" if self.ended_by in (None, self.fate) else f" by {self.ended_by}"
         end = f"{self.fate}{other}{cause} at {self.ended}" if self.ended else "never ended"
         return f"<{self.name}, {len(self.rows)} rows: {start} {self.born}, {end}>"
