@@ -1,5 +1,6 @@
 """From a model and some samples to a report, in one call."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
@@ -9,13 +10,14 @@ from torch import nn
 
 from bettilens._util.checks import as_array
 from bettilens._util.errors import unknown_name
-from bettilens.analysis.labels import classes_of
+from bettilens.analysis.labels import classes_of, per_row
 from bettilens.analysis.options import Options
 from bettilens.analysis.pipeline import analyze_arrays
 from bettilens.capturing import capture
 from bettilens.capturing.inputs import read
 from bettilens.capturing.layout import Pool
 from bettilens.capturing.selection import Layers
+from bettilens.capturing.tokens import Tokens
 from bettilens.representations import Representations
 from bettilens.results.report import Report, Settings
 
@@ -27,6 +29,7 @@ def analyze(
     *,
     layers: Layers = None,
     pool: Pool | None = None,
+    tokens: Tokens = None,
     maxdim: int = 1,
     metric: str = "auto",
     scale: float | None = None,
@@ -47,11 +50,13 @@ def analyze(
         x: A tensor or array, a tuple of positional arguments, a dict of keyword arguments, or a
             `Dataset` or `DataLoader`.
         y: A class label for each row. By default the labels that come with `x`, and without any
-            there is one class.
+            there is one class. With `tokens`, one for each sample or one for each token.
         layers: A name, a glob, a module, a module type, a predicate, or a list of these. By
             default every layer.
         pool: Reduce feature maps and sequences by `"mean"`, `"grid"`, `"cls"` or `"last"`. By
             default they keep their geometry.
+        tokens: Keep single tokens of sequences: the one at a position, at one position for each
+            sample, or `"all"`, each as a row. Padding is not counted.
         maxdim: The highest dimension of homology: 0 for components, 1 for loops, 2 for voids.
         metric: As in `read`.
         scale: As in `read`.
@@ -72,6 +77,7 @@ def analyze(
         y,
         layers=layers,
         pool=pool,
+        tokens=tokens,
         maxdim=maxdim,
         metric=metric,
         scale=scale,
@@ -96,9 +102,12 @@ class Analysis:
         self._capturing = _options_of(capture, options)
         self._settings = _options_of(analyze_arrays, options)
         Settings(**{k: v for k, v in _options_of(Settings, options).items() if v is not None})
-        if y is not None:
+        if y is not None and options.get("tokens") is not None:
+            self._labels = copy.deepcopy(y)  # How many there must be shows only in the capture.
+            self._source.check_aligned("y", None, "labels")
+        elif y is not None:
             self._labels = np.array(as_array(y), ndmin=1)
-            self._source.check_labels(len(self._labels))
+            self._source.check_aligned("y", len(self._labels), "labels")
             classes_of(self._labels, len(self._labels))
 
     def capture(self) -> Representations:
@@ -107,7 +116,7 @@ class Analysis:
 
     def report(self, layers: Representations) -> Report:
         """The report on those layers."""
-        return analyze_arrays(layers, self._labels, **self._settings)
+        return analyze_arrays(layers, per_row(self._labels, layers), **self._settings)
 
 
 def _options_of(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:

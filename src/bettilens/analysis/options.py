@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from bettilens.capturing.layout import Pool
 from bettilens.capturing.selection import Layers
+from bettilens.capturing.tokens import Tokens
 
 
 class StudyOptions(TypedDict, total=False):
@@ -11,6 +12,7 @@ class StudyOptions(TypedDict, total=False):
 
     layers: Layers
     pool: Pool | None
+    tokens: Tokens
     maxdim: int
     metric: str
     scale: float | None

@@ -87,12 +87,14 @@ class Batch:
         arguments: Every argument under its parameter's name, the positional ones first.
         positional: How many arguments go by position.
         labels: The labels that came with the rows.
+        token_labels: Labels that came with each position of each row, padding included.
         axis: The axis of the main argument that holds the samples.
     """
 
     arguments: dict[str, Any]
     positional: int
     labels: np.ndarray | None = None
+    token_labels: np.ndarray | None = None
     axis: int = 0
 
     @property
@@ -148,7 +150,7 @@ class Batch:
                 return [leaf[row] for row in rows]
             return leaf
 
-        return replace(self.map(pick), labels=None)
+        return replace(self.map(pick), labels=None, token_labels=None)
 
     def to(self, device: torch.device | None, dtype: torch.dtype | None) -> "Batch":
         """The batch where the model's weights are, and in their float type."""

@@ -90,15 +90,15 @@ class Source:
     shuffled: bool = False
     generators: tuple[torch.Generator, ...] = ()
 
-    def check_labels(self, count: int) -> None:
-        """Refuse separate labels that cannot belong to these rows."""
+    def check_aligned(self, name: str, count: int | None, items: str) -> None:
+        """Refuse a separate argument, of `count` items if known, that cannot match these rows."""
         if self.shuffled:
             raise ValueError(
-                "the loader shuffles, so y would not line up with its rows; "
+                f"the loader shuffles, so {name} would not line up with its rows; "
                 "let the loader yield the labels, or turn shuffling off"
             )
-        if self.sizes and count not in self.sizes:
-            raise ValueError(f"x has {self.sizes[0]} rows, but there are {count} labels")
+        if self.sizes and count is not None and count not in self.sizes:
+            raise ValueError(f"x has {self.sizes[0]} rows, but there are {count} {items}")
 
     def frozen(self) -> "Source":
         """A private copy of the rows as they are now, which can be read again and again."""
@@ -205,7 +205,10 @@ def _from_mapping(accepts: Signature, item: Mapping, drop_unknown: bool = False)
         found = tensors(data)
         whole = len(found) != 1 or needed == ("batch",)
         batch = _from_arguments(accepts, [data] if whole else found)
-    return batch if key is None else _with_labels(batch, item[key])
+    if key is None:
+        return batch
+    labels = _from_nested_list(item[key])
+    return _with_labels(batch, torch.tensor(labels) if labels is not item[key] else labels)
 
 
 def _from_nested_list(value: Any) -> Any:
@@ -233,6 +236,8 @@ def _as_tensor(name: str, value: Any) -> Any:
 def _with_labels(batch: Batch, labels: Any) -> Batch:
     if isinstance(labels, Tensor):
         main = storage(batch.main)
+        if labels.ndim == 2 and not labels.is_floating_point():
+            batch = replace(batch, token_labels=labels.numpy(force=True))
         if labels.ndim > 2 or (labels.ndim == 2 and _is_per_position(labels, main)):
             return batch
         labels = (labels.float() if labels.dtype == torch.bfloat16 else labels).numpy(force=True)
@@ -245,4 +250,4 @@ def _is_per_position(labels: Tensor, main: Tensor) -> bool:
     """Whether these are the targets of a language model or an autoencoder, and no classes."""
     one_hot = ((labels == 0) | (labels == 1)).all() and (labels.sum(1) == 1).all()
     tokens = not main.is_floating_point()
-    return labels.size(1) > 1 and not one_hot and (tokens or labels.shape == main.shape)
+    return labels.size(1) > 1 and not one_hot and (tokens or labels.shape == main.shape[:2])

@@ -69,6 +69,24 @@ class Layout:
         self, tensor: Tensor, n: int, masks: Mapping[MaskKey, Tensor], pool: Pool | None
     ) -> Tensor | None:
         """An `(n, d)` float32 or float64 tensor, or None if the tensor has lost this layout."""
+        found = self.unpadded(tensor, n, masks)
+        if found is None:
+            return None
+        x, lengths = found
+        if pool and self.pools(pool):
+            return self._pooled(x, lengths, pool).reshape(n, -1)
+        return _by_position(x, [token.axis + 1 for token in self.tokens])
+
+    def at(self, x: Tensor, samples: Tensor, positions: Tensor) -> Tensor:
+        """A row for each of some tokens of an `unpadded` tensor."""
+        first, *others = (token.axis + 1 for token in self.tokens)
+        x = x.movedim(first, 1)[samples.to(x.device), positions.to(x.device)]
+        return _by_position(x, [axis - 1 for axis in others])
+
+    def unpadded(
+        self, tensor: Tensor, n: int, masks: Mapping[MaskKey, Tensor]
+    ) -> tuple[Tensor, list[Tensor]] | None:
+        """The samples with zeros behind their real tokens, and how many those are on each axis."""
         x = self.samples(tensor, n)
         if x is None or not self._fits(x.shape[1:]):
             return None
@@ -78,9 +96,7 @@ class Layout:
         for token in self.tokens:
             x, length = _without_padding(x, token, masks.get(token.mask) if token.mask else None)
             lengths.append(length)
-        if pool and self.pools(pool):
-            return self._pooled(x, lengths, pool).reshape(n, -1)
-        return _by_position(x, [token.axis + 1 for token in self.tokens])
+        return x, lengths
 
     def _fits(self, shape: tuple[int, ...]) -> bool:
         free = {token.axis for token in self.tokens}

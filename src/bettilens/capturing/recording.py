@@ -7,12 +7,13 @@ from math import prod
 from typing import Any, get_args
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from bettilens._util.errors import unknown_name
 from bettilens.capturing.batches import Batch, Data, storage, tensors, unpack
 from bettilens.capturing.inputs import read
-from bettilens.capturing.layout import GRID, Pool
+from bettilens.capturing.layout import GRID, Layout, Pool
 from bettilens.capturing.padding import MaskKey, find_masks, pad_on_the_right
 from bettilens.capturing.planning import Plan, listing, make_plan
 from bettilens.capturing.probing import Probe, probe
@@ -20,6 +21,7 @@ from bettilens.capturing.selection import INPUT, Layers
 from bettilens.capturing.sketch import COPIES, Sketch
 from bettilens.capturing.state import borrowed, named_modules, placement, unwrap
 from bettilens.capturing.store import Store
+from bettilens.capturing.tokens import TokenChoice, Tokens, columns
 from bettilens.capturing.watching import OUTPUT, Call, Slot, Watcher
 from bettilens.representations import Representations
 
@@ -42,6 +44,7 @@ def capture(
     *,
     layers: Layers = None,
     pool: Pool | None = None,
+    tokens: Tokens = None,
     batch_size: int | None = None,
     batch_axis: int | None = None,
     memory: float = 2**30,
@@ -62,6 +65,9 @@ def capture(
             activation, except containers that only hand on a child's output.
         pool: Reduce maps and sequences to their `"mean"`, a 2 x 2 `"grid"` of means, the first
             token (`"cls"`) or the `"last"` real token. Pooling can hide real loops.
+        tokens: Keep single tokens of sequences: the one at a position, at one position for each
+            sample, or `"all"`, each as a row. Positions count real tokens, whichever side is
+            padded, and negative ones count from the end.
         batch_size: The most rows in one forward pass. By default set from the size of the layers.
         batch_axis: The axis of `x` that holds the samples. By default 0, or 1 if the model proves
             to take time first.
@@ -80,6 +86,11 @@ def capture(
     _check(pool, batch_size, memory, sketch_width)
     model = unwrap(model)
     source = read(model, x)
+    if tokens is not None and pool is not None:
+        raise ValueError("give either pool or tokens, not both")
+    choice = None if tokens is None else TokenChoice(tokens)
+    if choice and choice.count is not None:
+        source.check_aligned("tokens", choice.count, "positions in tokens")
     modules = named_modules(model)
     device, dtype = placement(model)
     # Models from transformers number positions from the start of the batch, padding included.
@@ -96,20 +107,37 @@ def capture(
         shape = tuple(unpack(first.main).shape)
         if batch_axis is not None and not 0 <= batch_axis < len(shape):
             raise ValueError(f"batch_axis is {batch_axis}, but x has shape {shape}")
-        found = probe(modules, first, prepare, batch_axis, source.streamed)
+        found = probe(modules, first, prepare, batch_axis, source.streamed or bool(choice))
         plan = make_plan(found.trace, layers)
         rows = source.rows or len(replace(first, axis=found.axis))
-        recorder = Recorder(found, plan, pool, Store(rows, memory, Sketch(sketch_width, seed)))
-        labels = []
+        recorder = Recorder(
+            found, plan, pool, choice, Store(rows, memory, Sketch(sketch_width, seed))
+        )
+        labels, start = [], 0
         for batch in chain([first], batches):
             batch = replace(batch, axis=found.axis)
-            labels.append(batch.labels)
+            before = len(recorder.tokens)
             for index in recorder.divide(len(batch), batch_size):
                 # A lone row goes in twice, as `squeeze()` in a model would take its axis away.
                 doubled = len(index) == 1 and found.batching != "whole"
-                recorder.record(prepare(batch.take(index.repeat(1 + doubled))), len(index))
+                recorder.record(prepare(batch.take(index.repeat(1 + doubled))), start + index)
+            labels.append(_labels(batch, start, recorder.tokens[before:]))
+            start += len(batch)
+    if choice and choice.count not in (None, start):
+        raise ValueError(f"x has {start} rows, but there are {choice.count} positions in tokens")
     known = [part for part in labels if part is not None]
     return recorder.result(np.concatenate(known) if len(known) == len(labels) else None)
+
+
+def _labels(batch: Batch, start: int, tokens: list[np.ndarray]) -> np.ndarray | None:
+    """The labels of a batch's rows, which may be tokens."""
+    if not tokens:
+        return batch.labels
+    samples, _, places = np.hstack(tokens)
+    each = batch.token_labels
+    if batch.labels is None and each is not None and places.max() < each.shape[1]:
+        return each[samples - start, places]
+    return None if batch.labels is None else batch.labels[samples - start]
 
 
 def _check(pool: Pool | None, batch_size: int | None, memory: float, sketch_width: int) -> None:
@@ -126,7 +154,9 @@ def _check(pool: Pool | None, batch_size: int | None, memory: float, sketch_widt
 class Recorder(Watcher):
     """Fills a store with the arrays of a plan, a batch at a time."""
 
-    def __init__(self, found: Probe, plan: Plan, pool: Pool | None, store: Store) -> None:
+    def __init__(
+        self, found: Probe, plan: Plan, pool: Pool | None, choice: TokenChoice | None, store: Store
+    ) -> None:
         super().__init__(found.trace.modules)
         self._probe, self._plan, self._pool, self._store = found, plan, pool, store
         self._layouts = {
@@ -135,6 +165,12 @@ class Recorder(Watcher):
             for slot in slots
             if (layout := found.trace.seen[slot].layout)
         }
+        self._choice = choice
+        if choice:
+            choice.fit(plan, self._layouts)
+            planned = {slot for slots in plan.slots.values() for slot in slots}
+            self._layouts = {k: v for k, v in self._layouts.items() if k in planned}
+        self.tokens: list[np.ndarray] = []
         self._mask_keys = {
             token.mask for layout in self._layouts.values() for token in layout.tokens if token.mask
         }
@@ -160,15 +196,17 @@ class Recorder(Watcher):
             batch_size = max(2, batch_size)
         return iter(np.array_split(np.arange(rows), -(-rows // batch_size)))
 
-    def record(self, batch: Batch, keep: int) -> None:
-        """Run one batch, and store its first `keep` rows."""
-        self._batch, self._keep = batch, keep
+    def record(self, batch: Batch, samples: np.ndarray) -> None:
+        """Run one batch, and store its first rows as those of `samples`."""
+        self._batch, self._samples, self._chosen = batch, samples, None
         self._masks.clear()
         self.watch(batch)
         while self._waiting:
             self._put(*self._waiting.popitem())
         self._padded |= any(not mask.all() for mask in self._masks.values())
-        self._rows += keep
+        if self._chosen is not None:
+            self.tokens.append(self._chosen)
+        self._rows += len(samples) if self._chosen is None else self._chosen.shape[1]
 
     def entered(self, call: Call, module: nn.Module, arguments: dict[str, Any]) -> None:
         if call.kind == "module" and call not in self._probe.trace.callees:
@@ -195,14 +233,29 @@ class Recorder(Watcher):
     def _put(self, slot: Slot, tensor: Tensor) -> None:
         layout, parts = self._layouts[slot], self._plan.slots[INPUT]
         pool = None if slot in parts else self._pool
-        rows = layout.rows(tensor.detach(), len(self._batch), self._masks, pool)
+        if self._choice and slot in self._choice.slots:
+            rows = self._token_rows(self._choice, layout, tensor.detach())
+        else:
+            rows = layout.rows(tensor.detach(), len(self._batch), self._masks, pool)
+            rows = None if rows is None else rows[: len(self._samples)]
         if rows is not None:
-            self._store.add(slot, rows[: self._keep])
+            self._store.add(slot, rows)
         elif slot in parts:
             raise ValueError(
                 f"the samples of x differ in shape: first {layout.shape}, and then a batch of "
                 f"{tuple(tensor.shape)}; resize or pad them to one shape"
             )
+
+    def _token_rows(self, choice: TokenChoice, layout: Layout, tensor: Tensor) -> Tensor | None:
+        found = layout.unpadded(tensor, len(self._batch), self._masks)
+        if found is None:
+            return None
+        rows, positions = choice.choose(self._samples, found[1][0])
+        places = columns(layout.tokens[0], self._masks, rows, positions)
+        self._chosen = torch.stack(
+            [torch.as_tensor(self._samples)[rows], positions, places]
+        ).numpy()
+        return layout.at(found[0], rows, positions)
 
     def result(self, labels: np.ndarray | None) -> Representations:
         """The arrays that were filled for every row."""
@@ -224,8 +277,13 @@ class Recorder(Watcher):
             if any(tables[slot].sketched for slot in slots):
                 sketched[name] = sum(tables[slot].width for slot in slots)
         notes = [*self._probe.notes, *plan.notes, *self._notes(arrays, sketched, left_out)]
+        where = (
+            dict(zip(("samples", "positions", "columns"), np.hstack(self.tokens), strict=True))
+            if self.tokens
+            else {}
+        )
         return Representations(
-            arrays, plan.sources, frozenset(plan.unlisted), sketched, labels, tuple(notes)
+            arrays, plan.sources, frozenset(plan.unlisted), sketched, labels, tuple(notes), **where
         )
 
     def _notes(
@@ -234,7 +292,9 @@ class Recorder(Watcher):
         plan = self._plan
         if left_out := list(dict.fromkeys([*left_out, *self._unforeseen])):
             yield f"Left out, as they do not run alike on every sample: {listing(left_out)}."
-        if self._padded:
+        if self._choice:
+            yield self._choice.note
+        elif self._padded:
             yield "Padding takes no part: each row is a sample's own tokens, followed by zeros."
         if self._pool:
             pooled = sum(
