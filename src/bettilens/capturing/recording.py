@@ -121,6 +121,10 @@ def capture(
                 # A lone row goes in twice, as `squeeze()` in a model would take its axis away.
                 doubled = len(index) == 1 and found.batching != "whole"
                 recorder.record(prepare(batch.take(index.repeat(1 + doubled))), start + index)
+            mask = batch.arguments.get("attention_mask")
+            for chosen in recorder.tokens[before:] if realign and mask is not None else ():
+                shift = (mask > 0).int().argmax(1).numpy(force=True)
+                chosen[2] += shift[chosen[0] - start]
             labels.append(_labels(batch, start, recorder.tokens[before:]))
             start += len(batch)
     if choice and choice.count not in (None, start):
