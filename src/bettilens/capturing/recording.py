@@ -286,8 +286,25 @@ class Recorder(Watcher):
             if self.tokens
             else {}
         )
+        first = {name: slots[0] for name, slots in plan.slots.items()}
+        pooled = frozenset(
+            name
+            for name, slot in first.items()
+            if (self._choice and slot in self._choice.slots)
+            or (slot not in plan.slots[INPUT] and self._layouts[slot].pools(self._pool))
+        )
+        seen = self._probe.trace.seen
+        types = {name: str(seen[slot].dtype).removeprefix("torch.") for name, slot in first.items()}
         return Representations(
-            arrays, plan.sources, frozenset(plan.unlisted), sketched, labels, tuple(notes), **where
+            arrays,
+            plan.sources,
+            frozenset(plan.unlisted),
+            sketched,
+            labels,
+            tuple(notes),
+            pooled=pooled,
+            float_types=types,
+            **where,
         )
 
     def _notes(

@@ -5,7 +5,7 @@ import inspect
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -15,7 +15,6 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 import torch
-from joblib import parallel_config
 from joblib.parallel import get_active_backend
 from torch import nn
 
@@ -84,23 +83,20 @@ def study(
         train: Called as `train(model, x, y)` with the generators seeded. It trains in place, and
             may return a score.
         probe: The data to analyse, in the same form as `data`. By default the training data.
-        n_jobs: How many processes train at once; -1 is one for each core. By default there is
-            one, unless a `joblib.parallel_config` says otherwise.
+        n_jobs: How many cores to use, each for one run at a time; -1 is all, -2 all but one. By
+            default the runs take turns, and all cores go to their analyses, unless a
+            `joblib.parallel_config` says otherwise.
         **options: Go to `analyze`, such as `layers` and `maxdim`.
     """
     if isinstance(make_model, nn.Module) or not callable(make_model):
         raise TypeError("make_model must be a function or class that makes a new, untrained model")
     factories = _by_name(activations)
     seeds = _as_seeds(seeds)
-    backend, configured = get_active_backend(prefer="processes")
-    # Cores go to runs or to analyses.
-    each: Options = {**options, "n_jobs": 1 if n_jobs or configured else None}
-    n_jobs = n_jobs or configured or 1
+    processes = n_jobs or get_active_backend()[1] or 1
+    each: Options = {**options, "n_jobs": n_jobs if processes == 1 else 1}
     run = partial(_run, make_model, data, probe, train, each)
     jobs = [(name, factory, seed) for name, factory in factories.items() for seed in seeds]
-    # Threads would train one at a time. Runs that stay here keep threads for their analyses.
-    with nullcontext() if n_jobs == 1 else parallel_config(backend):
-        results = iter(run_all(run, jobs, n_jobs, "training"))
+    results = iter(run_all(run, jobs, processes, "training", processes=True))
     found = {name: [next(results) for _ in seeds] for name in factories}
     reports = {name: [report for report, _ in own] for name, own in found.items()}
     scores = {name: [score for _, score in own] for name, own in found.items()}
