@@ -8,9 +8,11 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import pandas as pd
-from transformers import AutoModel, AutoTokenizer
+import transformers
 
 import bettilens as bl
+from bettilens._util.names import label_names
+from bettilens.storage.tables import read_table
 
 
 def appointments() -> pd.DataFrame:
@@ -24,6 +26,19 @@ def appointments() -> pd.DataFrame:
     ]
     labels = ["date"] * len(dates) + ["time"] * len(times)
     return pd.DataFrame({"text": dates + times, "label": labels})
+
+
+def read_sentences(path: Path) -> pd.DataFrame:
+    """The columns `text` and, if the file has one under any usual name, `label`."""
+    table = read_table(path, "text")
+    label = label_names(table.columns)[:1]
+    if unused := [name for name in table.columns if name not in ("text", *label)]:
+        print(f"Columns not read{'' if label else ', as none is named label'}: {unused}")
+    table = table[["text", *label]].rename(columns=dict.fromkeys(label, "label"))
+    for name, cells in table.items():
+        if cells.isna().any():
+            raise ValueError(f"{path}, line {cells.isna().idxmax()}: the {name} is missing")
+    return table
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -42,10 +57,13 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("out/sentences"))
     args = parser.parse_args(argv)
 
-    table = pd.read_csv(args.data) if args.data else appointments()
-    tokenizer = AutoTokenizer.from_pretrained(args.model)
+    try:
+        table = read_sentences(args.data) if args.data else appointments()
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(args.model)
     tokens = tokenizer(table["text"].tolist(), padding=True, truncation=True, return_tensors="pt")
-    model = AutoModel.from_pretrained(args.model)
+    model = transformers.AutoModel.from_pretrained(args.model)
     report = bl.analyze(model, tokens, table.get("label"), layers=args.layers, pool=args.pool)
     print(report)
     args.out.mkdir(parents=True, exist_ok=True)

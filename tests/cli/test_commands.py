@@ -95,10 +95,10 @@ def test_a_wrong_argument_is_one_line(capsys):
 
 
 def test_ctrl_c(monkeypatch, capsys):
-    def interrupt(path):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("bettilens.storage.files.load", interrupt)
+    monkeypatch.setattr("bettilens.results.history.read_records", interrupt)
     assert run("show", VERSION_1) == 130
     assert capsys.readouterr().err.strip() == "bettilens: interrupted"
 

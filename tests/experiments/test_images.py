@@ -133,7 +133,7 @@ def test_download_happens_once(served, tmp_path):
 
 def test_a_failed_download_leaves_nothing(served, tmp_path):
     (served / f"{IMAGES_NAME}.gz").write_bytes(b"something else")
-    with pytest.raises(OSError, match="MD5 sum"):
+    with pytest.raises(OSError, match="MD5 hash"):
         download("mnist", tmp_path / "data")
     (served / f"{IMAGES_NAME}.gz").unlink()
     with pytest.raises(OSError, match=r"could not download .*404"):

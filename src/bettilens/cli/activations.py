@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 
+from bettilens._util.activations import GATES, HIDDEN
 from bettilens._util.errors import unknown_name
+from bettilens._util.names import choose, label_names
 from bettilens.cli.formats import open_arrays
 from bettilens.representations import Representations
 from bettilens.storage.npz import read_npy
-
-LABEL_NAMES = ("labels", "label", "y", "ys", "y_true", "targets", "target", "classes", "class")
 
 # Names whose place in a network is a convention, earliest first.
 _FIRST = ("inputs?|x|data|images?", "embed(dings?)?|stem")
@@ -20,7 +19,7 @@ _LAST = ("avgpool|pooled|pooler", "fc|head|classifier", "logits?", "out(puts?)?|
 _IN_A_BLOCK = (
     "fc|linear|dense|conv|pre_?act",
     "bn",
-    "act(ivation)?|(leaky_?)?relu|tanh|sigmoid|gelu|silu|elu|split",
+    "|".join(["act(ivation)?|split", *HIDDEN, *GATES]).replace("_", "_?"),
     "(max_?|avg_?)?pool",
 )
 
@@ -41,14 +40,15 @@ def read_activations(
     """
     with open_arrays(path) as (arrays, ordered):
         names = list(arrays)
-        usual = [name for name in names if name.split(".")[-1].lower() in LABEL_NAMES]
+        usual = sorted(label_names(names), key=names.index)
         key = (labels or _usual_labels(arrays, usual, path)) if labelled else None
         targets = None if key is None else _labels(arrays, key)
         others = [name for name in names if name != key and name not in usual]
         # An alphabetical order is a tool's and not the model's: it puts layer 10 before layer 2.
         if not ordered or others == sorted(others):
             others.sort(key=_natural)
-        chosen = others if layers is None else _select(layers, names, others)
+        asked = (name for glob in layers or () for name in choose("array", glob, names, others))
+        chosen = others if layers is None else asked
         found = {name: arrays[name] for name in chosen}
 
     notes = []
@@ -81,18 +81,6 @@ def _labels(arrays: Mapping[str, np.ndarray], key: str) -> np.ndarray:
     if key.endswith(".npy"):
         return read_npy(key)
     raise ValueError(unknown_name("array", key, arrays))
-
-
-def _select(patterns: Sequence[str], names: list[str], unlabelled: list[str]) -> list[str]:
-    chosen = []
-    for pattern in patterns:
-        matches = (
-            [pattern] if pattern in names else [n for n in unlabelled if fnmatchcase(n, pattern)]
-        )
-        if not matches:
-            raise ValueError(unknown_name("array", pattern, names))
-        chosen += matches
-    return chosen
 
 
 def _is_layer(name: str, array: np.ndarray) -> bool:

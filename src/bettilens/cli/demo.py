@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bettilens as bl
-from bettilens.cli.results import write_figure, write_results, write_table
+from bettilens.cli.results import write_results
+from bettilens.storage.exports import write_figure, write_table
 
 if TYPE_CHECKING:
     from bettilens.results.report import Report
@@ -41,8 +42,6 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from joblib import parallel_config
-
     from bettilens._util.parallel import run_all
 
     if not 0 <= args.seed < 2**63:
@@ -59,10 +58,9 @@ def _run(args: argparse.Namespace) -> None:
         print(f"\n{heading}\n", flush=True)
         folder = args.out / dataset
         jobs = [(dataset, name, args.seed, folder / name) for name in ACTIVATIONS]
-        with parallel_config(
-            "loky"
-        ):  # small networks train in the interpreter: threads would queue
-            accuracies, found = zip(*run_all(_study, jobs, description="training"), strict=True)
+        # Small networks train in the interpreter, so threads would queue.
+        results = run_all(_study, jobs, description="training", processes=True)
+        accuracies, found = zip(*results, strict=True)
         reports = dict(zip(ACTIVATIONS.values(), found, strict=True))
         print(_table(reports, accuracies), _sentences(reports), sep="\n\n", flush=True)
 

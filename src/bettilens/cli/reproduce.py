@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bettilens.storage.exports import write_figure, write_table
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -30,7 +32,7 @@ def add_parser(subparsers: Any) -> None:
         )
         _add_count(parser, "--runs", runs, "networks for each setting", least=2)
         _add_count(parser, "--seed", 0, "seed for the data and the weights", least=0)
-        _add_count(parser, "--jobs", None, "worker processes (default: one for each core)")
+        parser.add_argument("--jobs", type=int, metavar="N", help="cores to use (default: all)")
         _add_names(parser, "activations")
         return parser
 
@@ -61,14 +63,14 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _add_count(
-    parser: argparse.ArgumentParser, flag: str, default: int | None, about: str, least: int = 1
+    parser: argparse.ArgumentParser, flag: str, default: int, about: str, least: int = 1
 ) -> None:
     def count(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
             raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
         return int(text)
 
-    about += "" if default is None else f" (default: {default})"
+    about += f" (default: {default})"
     parser.add_argument(flag, type=count, default=default, metavar="N", help=about)
 
 
@@ -81,24 +83,24 @@ def _add_names(parser: argparse.ArgumentParser, plural: str) -> None:
 def _run(args: argparse.Namespace) -> None:
     from bettilens.experiments.runs import Workspace
 
-    args.experiment(Workspace(args.out, args.jobs or -1), args)
+    args.experiment(Workspace(args.out, args.jobs), args)
     print(f"\nTables and figures are in {args.out}")
 
 
 def _show(workspace: "Workspace", name: str, title: str, table: "pd.DataFrame") -> None:
-    workspace.write_table(name, table)
+    write_table(table, workspace.folder / f"{name}.csv")
     text = table.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
     print(f"\n{title}\n{'(none)' if table.empty else text}")
 
 
 def _table1(workspace: "Workspace", args: argparse.Namespace) -> None:
-    from bettilens.experiments import figures, table1
+    from bettilens.experiments import figure1, figures, table1
 
     table, networks = table1.run(workspace, args.datasets, args.activations, args.runs, args.seed)
-    workspace.write_table("table1", table)
-    workspace.write_table("table1_runs", networks)
-    workspace.write_figure("table1", figures.published_against_measured(table))
-    workspace.write_figure("figure1", figures.splits_on_circles())
+    write_table(table, workspace.folder / "table1.csv")
+    write_table(networks, workspace.folder / "table1_runs.csv")
+    write_figure(figures.published_against_measured(table), workspace.folder / "table1.png")
+    write_figure(figure1.draw(figure1.run()), workspace.folder / "figure1.png")
     _show(workspace, "table1_summary", "Validation loss", table1.summarise(table))
     cells = table.groupby("dataset", sort=False).match.agg(["sum", "size"])
     print("\nCells within two standard errors of the published mean")
@@ -116,8 +118,8 @@ def _glue_cut(workspace: "Workspace", args: argparse.Namespace) -> None:
         workspace, args.datasets, args.activations, args.points, args.runs, args.seed
     )
     rates, effects = glue_cut.rates(layers), glue_cut.effects(layers)
-    workspace.write_table("glue_cut", layers)
-    workspace.write_figure("glue_cut", figures.kinds_by_layer(rates))
+    write_table(layers, workspace.folder / "glue_cut.csv")
+    write_figure(figures.kinds_by_layer(rates), workspace.folder / "glue_cut.png")
     _show(workspace, "glue_cut_rates", "Percentage of networks with each kind of step", rates)
     _show(workspace, "glue_cut_effects", "Loss with a kind less loss without, by cell", effects)
 
@@ -128,10 +130,12 @@ def _naitzat(workspace: "Workspace", args: argparse.Namespace) -> None:
     accuracies, betti = naitzat.run(
         workspace, args.datasets, args.activations, args.steps, args.runs, args.seed
     )
-    workspace.write_table("naitzat_accuracy", accuracies)
-    workspace.write_table("naitzat", betti)
+    write_table(accuracies, workspace.folder / "naitzat_accuracy.csv")
+    write_table(betti, workspace.folder / "naitzat.csv")
     totals, datasets = naitzat.totals(betti), list(accuracies.dataset.unique())
-    workspace.write_figure("naitzat", figures.betti_by_depth(totals, datasets, naitzat.LAYERS))
+    write_figure(
+        figures.betti_by_depth(totals, datasets, naitzat.LAYERS), workspace.folder / "naitzat.png"
+    )
     title = "Sum of the Betti numbers of both classes, averaged over well-trained networks"
     _show(workspace, "naitzat_summary", title, naitzat.summarise(accuracies, betti))
 
@@ -143,7 +147,7 @@ def _tsin(workspace: "Workspace", args: argparse.Namespace) -> None:
         workspace, args.dataset, args.data, args.activations, args.epochs, args.runs, args.seed
     )
     name = f"tsin_{args.dataset}"
-    workspace.write_table(name, curves)
-    workspace.write_figure(name, figures.training_curves(curves))
+    write_table(curves, workspace.folder / f"{name}.csv")
+    write_figure(figures.training_curves(curves), workspace.folder / f"{name}.png")
     title = "Final error, dB" if args.dataset == "digits" else "Test accuracy, %"
     _show(workspace, f"{name}_summary", title, tsin.summarise(args.dataset, curves))

@@ -22,7 +22,8 @@ def add_parser(subparsers: Any) -> None:
 def _run(args: argparse.Namespace) -> None:
     import bettilens as bl
     from bettilens._util.errors import unknown_name
-    from bettilens.cli.results import write_figure, write_results
+    from bettilens.cli.results import write_results
+    from bettilens.storage.exports import write_figure
 
     saved = bl.load(args.report)
     heading, written = "", []

@@ -1,16 +1,12 @@
 """The figures that `bettilens reproduce` writes."""
 
-import math
-
 import numpy as np
 import pandas as pd
-import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bettilens.nn import ParametricSplit, SmoothSplit, Split
-from bettilens.plots.style import INK, MUTED, NOISE, new_figure, styled
+from bettilens.plots.style import MUTED, NOISE, new_figure, styled
 from bettilens.steps.records import KINDS
 
 # An activation keeps its colour in every figure. Those that share one never meet.
@@ -28,32 +24,10 @@ _COLOURS = {
 
 
 @styled
-def splits_on_circles() -> Figure:
-    """Snopov and Musin's Figure 1: each Split's graph, and its image of a pair of circles."""
-    activations = {
-        "Identity": torch.nn.Identity(),
-        "Split\nc = 0.2": Split(0.2),
-        "SmoothSplit\nc = 0.2, alpha = 40": SmoothSplit(0.2, 40),
-        "ParametricSplit\na = 3 pi / 4, b = 1": ParametricSplit(3 * math.pi / 4, 1),
-    }
-    line, angles = torch.linspace(-1.5, 1.5, 500), (torch.arange(400) + 0.5) * math.pi / 200
-    circle = torch.column_stack([angles.cos(), angles.sin()])
-    figure, axes = _panels(2, len(activations), size=(2.3, 2.3))
-    with torch.no_grad():
-        for (title, activation), (graph, image) in zip(activations.items(), axes.T, strict=True):
-            graph.scatter(line, activation(line), s=1, color=INK)
-            graph.set(title=title, ylim=(-3, 3))
-            for radius in (1, 0.8):
-                image.scatter(*activation(radius * circle).T, s=1)
-            image.set_aspect("equal")
-    return figure
-
-
-@styled
 def published_against_measured(table: pd.DataFrame) -> Figure:
     """Table 1, a point for each cell. Hollow points do not match."""
     datasets = table.groupby("dataset", sort=False)
-    figure, axes = _panels(1, len(datasets), size=(2.8, 3.3))
+    figure, axes = panels(1, len(datasets), size=(2.8, 3.3))
     for ax, (dataset, cells) in zip(axes.flat, datasets, strict=True):
         losses = cells[["published_mean", "mean"]].stack()
         limits = (losses.min() / 1.1, losses.max() * 1.1)
@@ -75,7 +49,7 @@ def published_against_measured(table: pd.DataFrame) -> Figure:
 @styled
 def kinds_by_layer(rates: pd.DataFrame) -> Figure:
     """How often each activation makes each kind of step, at each depth."""
-    figure, axes = _panels(1, len(KINDS), size=(2.6, 3.0))
+    figure, axes = panels(1, len(KINDS), size=(2.6, 3.0))
     activations = rates.groupby("activation", sort=False)
     width = 0.8 / len(activations)
     for ax, kind in zip(axes.flat, KINDS, strict=True):
@@ -91,7 +65,7 @@ def kinds_by_layer(rates: pd.DataFrame) -> Figure:
 @styled
 def betti_by_depth(totals: pd.DataFrame, datasets: list[str], layers: list[str]) -> Figure:
     """Total Betti number against depth: above, the paper's activations; below, the others."""
-    figure, axes = _panels(2, len(datasets), size=(3.5, 2.7))
+    figure, axes = panels(2, len(datasets), size=(3.5, 2.7))
     for column, dataset in zip(axes.T, datasets, strict=True):
         column[0].set_title(dataset)
         column[1].sharey(column[0])
@@ -110,7 +84,7 @@ def training_curves(curves: pd.DataFrame) -> Figure:
     """Error, and test accuracy where there is one, against epoch."""
     labels = {"error": "training error (dB)", "accuracy": "test accuracy (%)"}
     measures = curves.groupby("measure", sort=False)
-    figure, axes = _panels(1, len(measures), size=(4.6, 3.2))
+    figure, axes = panels(1, len(measures), size=(4.6, 3.2))
     for ax, (measure, values) in zip(axes.flat, measures, strict=True):
         for activation, rows in values.groupby("activation", sort=False):
             _band(ax, rows.groupby("epoch").value, activation)
@@ -119,7 +93,8 @@ def training_curves(curves: pd.DataFrame) -> Figure:
     return _with_legend(figure)
 
 
-def _panels(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, np.ndarray]:
+def panels(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, np.ndarray]:
+    """A figure with a grid of axes, each of that size in inches."""
     figure = new_figure(columns * size[0], rows * size[1])
     return figure, figure.subplots(rows, columns, squeeze=False)
 

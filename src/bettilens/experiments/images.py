@@ -1,22 +1,17 @@
 """MNIST and CIFAR-10 training images, from their official files or from an `.npz` copy."""
 
 import gzip
-import hashlib
 import math
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.client import HTTPException
 from pathlib import Path
 from typing import IO
-from urllib.request import urlopen
 
 import numpy as np
-from tqdm.auto import tqdm
-
-from bettilens._util.files import atomic_write
+import pooch
 
 Images = tuple[np.ndarray, np.ndarray]
 
@@ -68,19 +63,9 @@ def load_images(dataset: str, source: Path, count: int) -> Images:
 def download(dataset: str, folder: Path) -> None:
     """Fetch whichever of a data set's files `folder` lacks. Only a verified file is kept."""
     for url, checksum in SOURCES[dataset].items():
-        path = folder / url.rpartition("/")[2]
-        if path.exists():
-            continue
         try:
-            with urlopen(url, timeout=60) as response, atomic_write(path) as file:
-                digest = hashlib.md5(usedforsecurity=False)
-                with tqdm.wrapattr(file, "write", response.length, desc=path.name) as counted:
-                    while chunk := response.read(1 << 16):
-                        digest.update(chunk)
-                        counted.write(chunk)
-                if digest.hexdigest() != checksum:
-                    raise OSError(f"its MD5 sum is {digest.hexdigest()}, not {checksum}")
-        except (OSError, HTTPException) as error:
+            pooch.retrieve(url, f"md5:{checksum}", url.rpartition("/")[2], folder, progressbar=True)
+        except (OSError, ValueError) as error:
             raise OSError(
                 f"could not download {url} ({error}); put the file in {folder} yourself"
             ) from error

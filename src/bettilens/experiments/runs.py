@@ -5,20 +5,19 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 import safetensors.numpy
 import torch
-from matplotlib.figure import Figure
-from tqdm.auto import tqdm
 
 from bettilens import __version__
 from bettilens._util.errors import unknown_name
 from bettilens._util.files import atomic_write
+from bettilens._util.parallel import run_all
 
 Arrays = dict[str, np.ndarray]
 Job = dict[str, Any]
@@ -30,11 +29,11 @@ class Workspace:
 
     Attributes:
         folder: Where everything goes. Finished jobs are kept under `cache/`.
-        n_jobs: Worker processes, as in joblib; -1 is one for each core.
+        n_jobs: How many cores to use, as in `analyze`.
     """
 
     folder: Path
-    n_jobs: int = -1
+    n_jobs: int | None = None
 
     def run(
         self,
@@ -48,35 +47,22 @@ class Workspace:
         Args:
             stage: Name of the progress bar, and of the folder under `cache/`.
             function: Computes one job.
-            jobs: Keyword arguments that JSON can hold.
+            jobs: Keyword arguments, of plain values.
             inputs: For each job, arrays that `function` gets as its first argument. A result is
                 reused only for the same arrays.
         """
         cache = self.folder / "cache" / stage
         cache.mkdir(parents=True, exist_ok=True)
         arguments = [()] * len(jobs) if inputs is None else [(arrays,) for arrays in inputs]
+        # Not `joblib.Memory`: it would unpickle whatever a shared results folder holds.
         calls = [
-            (cache / f"{_fingerprint(job, *args)}.safetensors", args, job)
+            (cache / f"{joblib.hash((__version__, job, args))}.safetensors", args, job)
             for job, args in zip(jobs, arguments, strict=True)
         ]
         pending = [call for call in calls if not call[0].exists()]
-        # Processes, not the threads of `bettilens.parallel`: each job seeds torch's one generator.
-        finished = joblib.Parallel(self.n_jobs, return_as="generator_unordered")(
-            joblib.delayed(_compute)(function, *call) for call in pending
-        )
-        for _ in tqdm(finished, stage, total=len(jobs), initial=len(jobs) - len(pending)):
-            pass
+        # Processes, since each job seeds torch's one generator.
+        run_all(partial(_compute, function), pending, self.n_jobs, stage, processes=True)
         return [_load(path) for path, _, _ in calls]
-
-    def write_table(self, name: str, table: pd.DataFrame) -> None:
-        """Save `table` as `name`.csv."""
-        with atomic_write(self.folder / f"{name}.csv") as file:
-            file.write(table.to_csv(index=False, float_format="%.6g").encode())
-
-    def write_figure(self, name: str, figure: Figure) -> None:
-        """Save `figure` as `name`.png."""
-        with atomic_write(self.folder / f"{name}.png") as file:
-            figure.savefig(file, format="png", dpi=110)
 
 
 def select(kind: str, wanted: Sequence[str] | None, known: Sequence[str]) -> list[str]:
@@ -98,13 +84,6 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
-
-
-def _fingerprint(job: Job, arrays: Arrays | None = None) -> str:
-    digest = hashlib.sha256(json.dumps([__version__, job], sort_keys=True).encode())
-    for name, array in sorted((arrays or {}).items()):
-        digest.update(name.encode() + array.tobytes())
-    return digest.hexdigest()[:20]
 
 
 def _compute(

@@ -47,9 +47,3 @@ def read_records(path: FilePath, builders: Builders) -> tuple[str, list[Any]]:
 
 def _archives(file: BinaryIO, path: FilePath) -> Iterator[BinaryIO]:
     return map(io.BytesIO, journal.entries(file, path))
-
-
-def load(path: FilePath) -> Any:
-    from bettilens.results.history import load
-
-    return load(path)

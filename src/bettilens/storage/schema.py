@@ -91,6 +91,8 @@ RECORDS: dict[str, dict[str, Kind]] = {
         "scale": Maybe(float),
         "counted": Many(Array("bool", 1)),
         "confidence": Many(float),
+        "outliers": Added(2, ROWS),
+        "views": Added(2, Many(Many(str))),
     },
     "shape": {
         "betti": Many(int),
