@@ -32,6 +32,7 @@ def check_report(report: Report) -> None:
                 f"feature {number} of class {label!r}",
             )
             named += [feature.rows, feature.cycle]
+            named += [] if feature.angle_rows is None else [feature.angle_rows]
         _need(np.isin(np.concatenate(named), rows).all(), f"a row named for class {label!r}")
 
 
@@ -98,16 +99,26 @@ def _evidence(step: Transition | None, where: str) -> Iterator[np.ndarray]:
         _need(step.torn.shape[1] == 2, f"the step into {where}")
         for pairs in (step.witnesses or {}).values():
             _need(pairs.shape[1:2] == (2,), f"a witness of the step into {where}")
-        if step.rounded is not None:
-            yield step.rounded
+        added = (step.rounded, *(unit.rows for unit in step.units))
+        yield from (rows for rows in added if rows is not None)
         yield from (step.glued, step.squeezed, step.torn.ravel(), step.stretched, step.mixed)
         step = step.before
+
+
+def _angles_fit(feature: Feature) -> bool:
+    rows = -1 if feature.angle_rows is None else len(feature.angle_rows)
+    return all(
+        values is None or (values.shape == shape and bool(np.isfinite(values).all()))
+        for values, shape in ((feature.angles, (rows,)), (feature.view, (rows, 2)))
+    )
 
 
 def _fits(feature: Feature, report: Report, index: int) -> bool:
     cells = report.cells
     return (
         0 <= feature.dim <= min(report.settings.maxdim, 1)
+        and _angles_fit(feature)
+        and (feature.view_layer is None or feature.view_layer in cells)
         and feature.born in cells
         and (feature.ended is None or feature.ended in cells)
         and {feature.born_by, feature.ended_by} <= {None, *KINDS}

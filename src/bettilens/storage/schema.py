@@ -119,6 +119,7 @@ RECORDS: dict[str, dict[str, Kind]] = {
         "at": float,
         "count": int,
         "below": bool,
+        "rows": Added(2, ROWS),
     },
     "feature": {
         "number": int,
@@ -132,6 +133,10 @@ RECORDS: dict[str, dict[str, Kind]] = {
         "ended_by": Maybe(str),
         "fate": Maybe(str),
         "merged_into": Maybe(int),
+        "angle_rows": Added(2, ROWS),
+        "angles": Added(2, Array("float", 1)),
+        "view": Added(2, Array("float", 2)),
+        "view_layer": Added(2, str),
     },
     # One entry of a history's journal: a report, or the curves' new points, or both.
     "history": {
