@@ -1,0 +1,1 @@
+"""Circles that lie in a plane of a cloud. See docs/circles.md."""

@@ -1,0 +1,97 @@
+"""From rows to circles: the points that are searched, and each row's place on what is found."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bettilens.estimation.circles.circle import Circle, Ring
+from bettilens.estimation.circles.search import WIDTHS, search
+from bettilens.estimation.circles.significance import LEAST_POINTS
+from bettilens.geometry.axes import principal_axes
+from bettilens.geometry.distances import magnitude
+from bettilens.geometry.sampling import distinct_rows, spread_out
+
+MOST_POINTS = 2000  # the search uses a sample of this many
+_FAINTEST = 1e-6  # of the largest deviation; a component below it is rounding
+
+
+def circles_of(points: np.ndarray, means: np.ndarray | None = None) -> list[Circle]:
+    """The circles among finite rows, or else among the `means` of their classes, strongest first.
+
+    With means, `order` lists their positions. Each circle is turned so that the first row or mean
+    is at angle 0, and mirrored so that the next ones tend to follow it.
+    """
+    searched = points if means is None else means
+    distinct = distinct_rows(searched)[0]
+    sample = searched[distinct[spread_out(len(distinct), MOST_POINTS)]]
+    if len(sample) < LEAST_POINTS or points.shape[1] < 2:
+        return []
+    centred, origin, unit = _centred(sample)
+    deviations, axes = principal_axes(centred, WIDTHS[-1])
+    rank = min(np.count_nonzero(deviations > _FAINTEST * deviations[0]), len(centred) - 1)
+    if rank < 2 or len(centred) < LEAST_POINTS:
+        return []
+    # Whitening the scores once more makes up for axes that are only approximate.
+    white, deviations, turn = np.linalg.svd(centred @ axes[:, :rank], full_matrices=False)
+    white, deviations = white * len(white) ** 0.5, deviations / len(white) ** 0.5
+    whitening = axes[:, :rank] @ turn.T / deviations
+
+    circles = []
+    for fit, p_value in search(white, deviations):
+        weights = whitening[:, : fit.width] @ fit.weights
+        normals = np.c_[weights.real, weights.imag]
+        frame = np.linalg.qr(np.c_[fit.weights.real, fit.weights.imag])[0]
+        explained = np.square(deviations[: fit.width, None] * frame).sum()
+        share = float(explained * len(centred) / np.vdot(centred, centred))
+        places = _project(searched, origin, normals / unit) + fit.offset
+        rows = places if means is None else _project(points, origin, normals / unit) + fit.offset
+        upright = _upright(places)
+        circle = Circle(_pairs(upright(rows)), np.linalg.qr(normals)[0].T, min(share, 1.0), p_value)
+        if means is not None:
+            order = np.argsort((np.angle(upright(places)) + 1e-9) % (2 * np.pi), kind="stable")
+            circle = replace(circle, order=order.tolist(), centres=_pairs(upright(places))[order])
+        circles.append(circle)
+    return sorted(circles, key=lambda circle: -circle.share)
+
+
+def class_rings(layer: np.ndarray, spans: list[slice]) -> tuple[Ring, ...]:
+    """The rings on which the classes lie, given the rows of each, strongest first."""
+    if len(spans) < LEAST_POINTS:
+        return ()
+    means = np.array([layer[span].mean(axis=0, dtype=np.float64) for span in spans])
+    rings = []
+    for circle in circles_of(layer, means):
+        order, coordinates = np.array(circle.order), circle.coordinates.astype(np.float32)
+        centres = np.asarray(circle.centres)[np.argsort(order)]
+        rings.append(Ring(order, centres, coordinates, circle.p_value, circle.share))
+    return tuple(rings)
+
+
+def _centred(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The rows about their mean, in a unit near their size, without those far from all others."""
+    unit = magnitude(sample)
+    centred = np.divide(sample, unit, dtype=np.float64)
+    origin = np.median(centred[spread_out(len(centred), 63)], axis=0)
+    centred -= origin
+    radii = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+    near = radii <= 3 * np.quantile(radii, 0.75)
+    centred = centred if near.all() else centred[near]
+    mean = centred.mean(axis=0)
+    centred -= mean
+    return centred, (origin + mean) * unit, unit
+
+
+def _project(points: np.ndarray, origin: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    parts = np.array_split(points, min(1 + points.size // (1 << 20), len(points)))
+    return np.concatenate([(part - origin) @ normals for part in parts]) @ [1, 1j]
+
+
+def _upright(places: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    mirrored = np.sum((places[1:] * places[:-1].conj()).imag) < 0
+    turn = np.exp(-1j * np.angle(places[0]))
+    return lambda z: (z * turn).conj() if mirrored else z * turn
+
+
+def _pairs(places: np.ndarray) -> np.ndarray:
+    return np.c_[places.real, places.imag]
