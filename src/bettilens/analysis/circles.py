@@ -28,8 +28,9 @@ def find_circles(points: Any, labels: Any = None) -> list[Circle]:
         return circles_of(points)
     classes, numbers = classes_of(labels, len(points))
     groups = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+    groups.sort(key=lambda rows: rows[0])  # so that an order starts with the first row's class
     means = np.array([points[rows].mean(axis=0, dtype=np.float64) for rows in groups])
     return [
-        replace(circle, order=[classes[i] for i in circle.order or ()])
+        replace(circle, order=[classes[numbers[groups[i][0]]] for i in circle.order or ()])
         for circle in circles_of(points, means)
     ]

@@ -36,7 +36,7 @@ def log_false_alarms(fit: Fit, white: np.ndarray) -> float:
 
 
 def _independent(n: int, distances: np.ndarray, by_chance: np.ndarray) -> float:
-    """One over the share of pairs that are closer than chance explains, each row with itself too."""
+    """One over the share of pairs, a row with itself included, that are closer than by chance."""
     distances, by_chance = np.sort(distances), np.sort(by_chance)
     close = np.arange(1, len(distances) + 1)
     expected = np.searchsorted(by_chance, distances, side="right")

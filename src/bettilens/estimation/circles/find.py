@@ -55,14 +55,19 @@ def circles_of(points: np.ndarray, means: np.ndarray | None = None) -> list[Circ
     return sorted(circles, key=lambda circle: -circle.share)
 
 
-def class_rings(layer: np.ndarray, spans: list[slice]) -> tuple[Ring, ...]:
-    """The rings on which the classes lie, given the rows of each, strongest first."""
+def class_rings(layer: np.ndarray, spans: list[slice], rows: np.ndarray) -> tuple[Ring, ...]:
+    """The rings on which the classes lie, strongest first.
+
+    Each class is a span of the layer's rows, whose numbers in the user's data are `rows`. Those
+    decide only where each order starts, and its direction.
+    """
     if len(spans) < LEAST_POINTS:
         return ()
-    means = np.array([layer[span].mean(axis=0, dtype=np.float64) for span in spans])
+    listed = np.argsort([rows[span].min() for span in spans])
+    means = np.array([layer[spans[i]].mean(axis=0, dtype=np.float64) for i in listed])
     rings = []
     for circle in circles_of(layer, means):
-        order, coordinates = np.array(circle.order), circle.coordinates.astype(np.float32)
+        order, coordinates = listed[circle.order], circle.coordinates.astype(np.float32)
         centres = np.asarray(circle.centres)[np.argsort(order)]
         rings.append(Ring(order, centres, coordinates, circle.p_value, circle.share))
     return tuple(rings)
