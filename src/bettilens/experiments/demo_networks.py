@@ -28,22 +28,23 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "parametric_split": lambda: ParametricSplit(a=3 * math.pi / 4, b=1.0),
 }
 
-_STEPS = 2500
+#: The two narrow layers, in which the networks differ.
+NARROW = ("act1", "act3")
+
+_STEPS = 3500
 _BATCH = 256
-_RATE = 0.02
-_WARM_UP = 50
+_RATE = 0.007
+_WARM_UP = 400
 # At the weights' rate, ParametricSplit's angle swings so fast that the jump keeps moving.
 _ACTIVATION_RATE = _RATE / 100
-_PENALTY = 0.4
 
 
 def make_demo_network(in_features: int, activation: str) -> nn.Sequential:
     """An untrained network with the layers fc1, act1, fc2, act2, fc3, act3 and fc4.
 
-    `act1` (8 units) and `act3` (16 units) are the chosen activation. `fc3` is wide enough to keep
-    the shape of the data, so that what happens at `act3` is the activation's own doing. `act2` is
-    64 ReLU units in every network: Split only shifts pieces, so it cannot bend a decision boundary
-    by itself.
+    `act1` (4 units) and `act3` (3 units) are the chosen activation. A layer must be this narrow to
+    glue: a wide ReLU layer has too many units on to lose a curve. `act2` is 128 ReLU units in every
+    network, since Split only shifts pieces and cannot bend a decision boundary by itself.
 
     Args:
         in_features: Dimension of the input.
@@ -53,13 +54,13 @@ def make_demo_network(in_features: int, activation: str) -> nn.Sequential:
         raise ValueError(unknown_name("activation", activation, ACTIVATIONS))
     return nn.Sequential(
         OrderedDict(
-            fc1=nn.Linear(in_features, 8),
+            fc1=nn.Linear(in_features, 4),
             act1=ACTIVATIONS[activation](),
-            fc2=nn.Linear(8, 64),
+            fc2=nn.Linear(4, 128),
             act2=nn.ReLU(),
-            fc3=nn.Linear(64, 16),
+            fc3=nn.Linear(128, 3),
             act3=ACTIVATIONS[activation](),
-            fc4=nn.Linear(16, 2),
+            fc4=nn.Linear(3, 2),
         )
     )
 
@@ -69,9 +70,7 @@ def train_demo_network(
 ) -> tuple[nn.Sequential, NDArray[np.float32], NDArray[np.int64], float]:
     """Train one of the demo's networks, leaving the global random state as it was.
 
-    Besides the cross-entropy, every network pays for the positive values that `act3` gives class
-    0. That moves the class to the negative side of each unit, where ReLU glues it to one point and
-    the other activations leave its shape alone.
+    The loss is the cross-entropy alone.
 
     Args:
         dataset: A key of `DATASETS`.
@@ -90,45 +89,45 @@ def train_demo_network(
     inputs, labels = torch.from_numpy(x), torch.from_numpy(y)
     with seeded(seed):
         model = make_demo_network(x.shape[1], activation)
+        _start(model, inputs)
         _train(model, inputs, labels)
     with torch.no_grad():
         accuracy = (model(inputs).argmax(dim=1) == labels).double().mean().item()
     return model.eval(), x, y, accuracy
 
 
+@torch.no_grad()
+def _start(model: nn.Sequential, x: torch.Tensor) -> None:
+    """Give each unit a spread of 1 on the data, and put its kink or jump inside them.
+
+    From torch's own start, a narrow ReLU layer often dies.
+    """
+    fc1, act1, fc2, act2, fc3, act3, fc4 = model
+    for linear, activation in ((fc1, act1), (fc2, act2), (fc3, act3)):
+        linear.weight /= (x @ linear.weight.T).std(dim=0)[:, None]
+        sums = x @ linear.weight.T
+        if linear is fc2:  # each unit bends at a row of its own
+            linear.bias.copy_(-sums[torch.randint(len(x), linear.bias.shape)].diagonal())
+        else:
+            linear.bias.copy_(-sums.mean(dim=0))
+        if linear is fc1 and isinstance(activation, nn.ReLU):
+            linear.bias += 1.5  # mostly on: no gradient unglues classes that start out glued
+        x = activation(linear(x))
+    fc4.weight.zero_()
+
+
 @torch.enable_grad()
 def _train(model: nn.Sequential, x: torch.Tensor, y: torch.Tensor) -> None:
-    """Train with batch normalisation before each activation, then fold it into the weights.
-
-    It keeps the kink or jump of every unit inside the data. Without it, a narrow ReLU layer often
-    dies or turns linear.
-    """
-    *linears, last = (layer for layer in model if isinstance(layer, nn.Linear))
-    activations = nn.ModuleList(list(model)[1::2])
-    norms = [nn.BatchNorm1d(linear.out_features, momentum=0.02) for linear in linears]
-    # No gradient passes where a whole ReLU layer is off, so the first starts mostly on.
-    nn.init.constant_(norms[0].bias, 1.0)
-    nn.init.normal_(norms[1].bias, std=0.5)
-    stages = zip(linears, norms, activations, strict=True)
-    body = nn.Sequential(*(module for stage in stages for module in stage))
     groups = [
-        {"params": nn.ModuleList([*linears, *norms, last]).parameters(), "lr": _RATE},
-        {"params": activations.parameters(), "lr": _ACTIVATION_RATE},
+        {"params": model[::2].parameters(), "lr": _RATE},
+        {"params": model[1::2].parameters(), "lr": _ACTIVATION_RATE},
     ]
     optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / _WARM_UP, 1, 2 * (1 - step / _STEPS))
     )
-    for step, batch in enumerate(torch.randint(len(x), (_STEPS, _BATCH))):
-        hidden, labels = body(x[batch]), y[batch]
-        # The penalty grows in once the task is learned; from the start it switches units off.
-        weight = _PENALTY * min(max(4 * step / _STEPS - 1.2, 0), 1)
-        penalty = (hidden.relu().sum(dim=1) * (labels == 0)).mean()
-        (nn.functional.cross_entropy(last(hidden), labels) + weight * penalty).backward()
+    for batch in torch.randint(len(x), (_STEPS, _BATCH)):
+        nn.functional.cross_entropy(model(x[batch]), y[batch]).backward()
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-    for linear, norm in zip(linears, norms, strict=True):
-        linear.load_state_dict(
-            nn.utils.fuse_linear_bn_eval(linear.eval(), norm.eval()).state_dict()
-        )
