@@ -2,6 +2,7 @@
 
 import argparse
 import textwrap
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,6 @@ DATASETS = {
     "circles": "Circles: each class is four separate loops",
     "curves_on_torus": "CurvesOnTorus: each class is one loop",
 }
-_CHOSEN_LAYERS = ("act1", "act3")  # where the networks differ
 _WIDTH = 100
 
 
@@ -50,8 +50,8 @@ def _run(args: argparse.Namespace) -> None:
     print(
         f"Training {len(ACTIVATIONS)} small networks on each of {len(DATASETS)} data sets. "
         "The first run also compiles the kernels.\n"
-        "They differ only in act1 and act3; all are trained to push class 0 below zero at act3.\n"
-        "Each cell is (components, loops) for class 0, then class 1; ? marks an unresolved number.",
+        "They differ only in two narrow layers, act1 and act3, and learn by plain cross-entropy.\n"
+        "Each cell is (components, loops) for class 0, then class 1; ? marks an unsure number.",
         flush=True,
     )
     for dataset, heading in DATASETS.items():
@@ -65,9 +65,12 @@ def _run(args: argparse.Namespace) -> None:
         print(_table(reports, accuracies), _sentences(reports), sep="\n\n", flush=True)
 
         write_table(bl.compare(reports), folder / "comparison.csv")
-        write_figure(bl.plot_betti_curves(reports), folder / "comparison.png")
-        pair = {name: reports[name] for name in ("ReLU", "Split")}
-        figure = bl.plot_layers(pair, layers=["input", "act1", "fc3", "act3"], classes=0)
+        titles = dict(zip(reports, map(_title, reports, accuracies), strict=True))
+        titled = {titles[name]: report for name, report in reports.items()}
+        write_figure(bl.plot_betti_curves(titled), folder / "comparison.png")
+        pair = {titles[name]: reports[name] for name in ("ReLU", "Split")}
+        label = _most_changed(reports["ReLU"])[1]
+        figure = bl.plot_layers(pair, layers=["input", "act1", "fc3", "act3"], classes=label)
         write_figure(figure, args.out / f"{dataset}.png")
 
     places = {
@@ -91,8 +94,12 @@ def _study(dataset: str, activation: str, seed: int, folder: Path) -> tuple[floa
         model, x, y, accuracy = train_demo_network(dataset, activation, seed)
         report = bl.analyze(model, x, y, n_jobs=1)
     report.save(folder / "report.npz")
-    write_results(report, folder)
+    write_results(report, folder, _title(ACTIVATIONS[activation], accuracy))
     return accuracy, report
+
+
+def _title(name: str, accuracy: float) -> str:
+    return f"{name}, {accuracy:.1%} accurate"
 
 
 def _table(reports: dict[str, "Report"], accuracies: tuple[float, ...]) -> str:
@@ -102,22 +109,33 @@ def _table(reports: dict[str, "Report"], accuracies: tuple[float, ...]) -> str:
         cells = []
         for layer in layers:
             kinds = set().union(*(report.transition(layer, c).kinds for c in report.classes))
-            numbers = [report.barcode(layer, c).label().replace(" ", "") for c in report.classes]
+            numbers = [report.shape(layer, c).label().replace(" ", "") for c in report.classes]
             cells.append(" ".join([*numbers, *sorted(kinds & {"glue", "cut"})]))
         columns.append([name, f"{accuracy:.1%}", *cells])
     padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns]
     return "\n".join("   ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
+def _most_changed(report: "Report") -> tuple[str, int]:
+    """The narrow layer and the class with the plainest glue or cut: the fewest loops are left."""
+    from bettilens.experiments.demo_networks import NARROW
+
+    def plainness(cell: tuple[str, int]) -> tuple[bool, bool, int]:
+        layer, label = cell
+        before, after = (report.betti(name, label) for name in (report.sources[layer], layer))
+        return after != before, bool(report.transition(*cell).kinds & {"glue", "cut"}), -after[1]
+
+    return max(product(NARROW, report.classes), key=plainness)
+
+
 def _sentences(reports: dict[str, "Report"]) -> str:
-    """For each network, the verdict on whichever of its own activations did most to class 0."""
+    """For each network, the verdict on what its own activation did most plainly."""
     lines, indent = [], max(map(len, reports)) + 2
     for name, report in reports.items():
-        told = ["act1 and act3 neither glued nor cut class 0"]
-        busy = [n for n in _CHOSEN_LAYERS if report.transition(n, 0).kinds & {"glue", "cut"}]
-        if busy:
-            ended = [feature.ended for feature in report.features(0) if feature.born_by is None]
-            told = report.verdicts(max(busy, key=ended.count), 0)[:2]
+        cell = _most_changed(report)
+        told = ["act1 and act3 neither glued nor cut either class"]
+        if report.transition(*cell).kinds & {"glue", "cut"}:
+            told = report.verdicts(*cell)[:2]
         lines += textwrap.wrap(
             "; ".join(told) + ".",
             _WIDTH,

@@ -13,13 +13,14 @@ if TYPE_CHECKING:
 FIGURES = ("barcodes", "diagrams", "betti_curves", "depth", "layers")
 
 
-def write_results(report: "Report", folder: Path) -> list[Path]:
+def write_results(report: "Report", folder: Path, title: str | None = None) -> list[Path]:
     """Write a report's table, figures and page into a folder, and return their paths."""
     written = [write_table(report.to_dataframe(), folder / "report.csv")]
     for name in FIGURES:
-        written.append(write_figure(getattr(bl, f"plot_{name}")(report), folder / f"{name}.png"))
+        figure = getattr(bl, f"plot_{name}")(report)
+        written.append(write_figure(figure, folder / f"{name}.png", title))
     try:
-        bl.write_html(report, folder / "report.html")
+        bl.write_html(report, folder / "report.html", title=title or "bettilens report")
     except ModuleNotFoundError as error:
         print(f"bettilens: no page was written: {error}", file=sys.stderr)
         return written

@@ -20,10 +20,12 @@ def write_table(table: "pd.DataFrame", path: Path) -> Path:
     return path
 
 
-def write_figure(figure: "Figure", path: Path) -> Path:
-    """Write a figure as a PNG file."""
+def write_figure(figure: "Figure", path: Path, title: str | None = None) -> Path:
+    """Write a figure as a PNG file, with room made above it for a `title`."""
+    if title:
+        figure.text(0.01, 1, title, weight="bold", va="bottom", parse_math=False)
     with atomic_write(path) as file:
-        figure.savefig(file, format="png")
+        figure.savefig(file, format="png", bbox_inches="tight" if title else None)
     return path
 
 
