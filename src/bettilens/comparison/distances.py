@@ -30,6 +30,9 @@ def layer_distances(
 ) -> pd.DataFrame:
     """The distance between one class's barcodes in every two layers.
 
+    A barcode forgets which row is which, so this cannot say how much a layer changed: shuffled rows
+    are at distance 0. For two models on the same rows, use `diff`.
+
     Args:
         report: Its layers are the rows.
         label: The class, if there are several.

@@ -1,0 +1,73 @@
+"""Bounded scores of two representations, and how far each row moved between them.
+
+All take the distances between the same rows, as `rtd.scaled_distances` gives them.
+"""
+
+import numpy as np
+from scipy.spatial.distance import squareform
+from scipy.stats import rankdata
+
+from bettilens._util.checks import condensed_size
+from bettilens.comparison.rtd import RESOLUTION
+from bettilens.geometry.triangle import Triangle
+from bettilens.persistence.kernel.dense import dense_edges
+
+_BLOCK = 256  # rows that are sorted at once
+
+
+def merging_pairs(distances: np.ndarray) -> np.ndarray:
+    """The positions of the pairs that end the bars of H0: a minimum spanning tree."""
+    triangle = Triangle.condensed(distances, condensed_size(len(distances)) or 0)
+    u, v = dense_edges(triangle, np.inf, 0, 1)[0][:-1, 1].T
+    return triangle.starts[u] + v
+
+
+def nts(w: np.ndarray, v: np.ndarray, pairs: np.ndarray | None = None) -> float:
+    """Normalized topological similarity, after Wang and Hu (arXiv:2606.06342): the rank correlation
+    of the two lengths of the `merging_pairs` of either side, which may be given."""
+    pairs = np.unique(np.r_[merging_pairs(w), merging_pairs(v)] if pairs is None else pairs)
+    a, b = _centred_ranks(w[pairs]), _centred_ranks(v[pairs])
+    return _cosine(a, b) if a.any() and b.any() else float(a.any() == b.any())
+
+
+def _centred_ranks(lengths: np.ndarray) -> np.ndarray:
+    """Lengths that differ by rounding alone are tied."""
+    ordered = np.sort(lengths)
+    firsts = ordered[np.r_[True, np.diff(ordered) > RESOLUTION * ordered[1:]]]
+    return rankdata(np.searchsorted(firsts, lengths, "right")) - (len(lengths) + 1) / 2
+
+
+def centred_products(distances: np.ndarray) -> np.ndarray:
+    """The inner products of the centred rows, flattened, and scaled to a norm of 1."""
+    products = squareform(-np.square(distances / distances.max()), checks=False)
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    products /= np.linalg.norm(products)
+    return products.reshape(-1)
+
+
+def cka(w: np.ndarray, v: np.ndarray) -> float:
+    """Linear centred kernel alignment (Kornblith, Norouzi, Lee and Hinton, arXiv:1905.00414)."""
+    return _cosine(centred_products(w), centred_products(v))
+
+
+def _cosine(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.clip(a @ b / np.sqrt((a @ a) * (b @ b)), -1, 1))
+
+
+def displacements(w: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """For each row, the mean change in its distances to its neighbours on either side.
+
+    The k-th neighbour weighs 1/k, so the nearest ten count about as much as the next ninety: a row
+    that leaves alone and one that leaves with its neighbours both show.
+    """
+    sides = squareform(w, checks=False), squareform(v, checks=False)
+    n = len(sides[0])
+    weights, totals = np.r_[0, 1 / np.arange(1, n)], np.zeros(n)
+    for top in range(0, n, _BLOCK):
+        blocks = [side[top : top + _BLOCK] for side in sides]
+        changes = np.abs(blocks[0] - blocks[1])
+        changes[changes <= RESOLUTION] = 0
+        for block in blocks:
+            totals[top : top + _BLOCK] += np.take_along_axis(changes, block.argsort(), 1) @ weights
+    return totals / (2 * weights.sum())
