@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from bettilens._util import checks
+from bettilens.analysis.labels import per_row
 from bettilens.geometry.sampling import row_hashes, spread_out
 from bettilens.representations import Representations
+from bettilens.results.metadata import Column, Metadata, as_column, named_values
 
 
 def as_representations(layers: Mapping[str, Any]) -> Representations:
@@ -44,6 +46,14 @@ def check_values(
                 f"layer {name!r} holds NaN or infinity in row {row}, "
                 f"of class {classes[numbers[row]]!r}"
             )
+
+
+def row_columns(metadata: Metadata, given: Representations, n: int) -> dict[str, Column]:
+    """The user's variables, and where rows are tokens, the sample and position of each."""
+    values = {k: per_row(v, given, f"metadata {k!r}") for k, v in named_values(metadata).items()}
+    if given.samples is not None:
+        values = {"sample": given.samples, "position": given.positions} | values
+    return {name: as_column(name, own, n) for name, own in values.items()}
 
 
 def choose_rows(

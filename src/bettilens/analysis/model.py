@@ -19,6 +19,7 @@ from bettilens.capturing.layout import Pool
 from bettilens.capturing.selection import Layers
 from bettilens.capturing.tokens import Tokens
 from bettilens.representations import Representations
+from bettilens.results.metadata import Metadata
 from bettilens.results.report import Report, Settings
 
 
@@ -30,6 +31,7 @@ def analyze(
     layers: Layers = None,
     pool: Pool | None = None,
     tokens: Tokens = None,
+    metadata: Metadata = None,
     maxdim: int = 1,
     metric: str = "auto",
     scale: float | None = None,
@@ -57,6 +59,7 @@ def analyze(
             default they keep their geometry.
         tokens: Keep single tokens of sequences: the one at a position, at one position for each
             sample, or `"all"`, each as a row. Padding is not counted.
+        metadata: What else is known of each row, as in `analyze_arrays`.
         maxdim: The highest dimension of homology: 0 for components, 1 for loops, 2 for voids.
         metric: As in `read`.
         scale: As in `read`.
@@ -78,6 +81,7 @@ def analyze(
         layers=layers,
         pool=pool,
         tokens=tokens,
+        metadata=metadata,
         maxdim=maxdim,
         metric=metric,
         scale=scale,

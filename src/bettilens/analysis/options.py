@@ -5,6 +5,7 @@ from typing import TypedDict
 from bettilens.capturing.layout import Pool
 from bettilens.capturing.selection import Layers
 from bettilens.capturing.tokens import Tokens
+from bettilens.results.metadata import Metadata
 
 
 class StudyOptions(TypedDict, total=False):
@@ -13,6 +14,7 @@ class StudyOptions(TypedDict, total=False):
     layers: Layers
     pool: Pool | None
     tokens: Tokens
+    metadata: Metadata
     maxdim: int
     metric: str
     scale: float | None

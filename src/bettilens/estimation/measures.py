@@ -1,39 +1,81 @@
-"""The local dimension of a class, and its separation from the others."""
+"""The dimension of a class, its separation from the rest, and the coordinates for measures."""
 
 import numpy as np
 
-from bettilens.estimation.scales import local_dimension
-from bettilens.geometry.distances import cross_distances
-from bettilens.geometry.sampling import distinct_rows, spread_out
+from bettilens.geometry.distances import cross_distances, magnitude
 
-_SAMPLE = 1024  # rows of the class, and of the other classes, that they are measured against
-_NEIGHBOURS = 10
+WIDTH = 509  # a prime, so that no period of a feature map lines up with it
+_SAMPLE = 2048  # rows among which neighbours are sought
+_QUERIES = 64
+_NEIGHBOURS = 16
+SEPARATION_SAMPLE = 1024
+_SEPARATION_QUERIES = 128
 
 
-_QUERIES = 64  # rows of each class that are measured
+def narrowed(points: np.ndarray) -> np.ndarray:
+    """Rows of at most `WIDTH` columns, at the same distances to about 3%.
 
-
-def dimension_and_separation(layer: np.ndarray, rows: slice) -> tuple[float, float]:
-    """The local dimension of a class, and how much nearer its rows are to it than to the rest.
-
-    Separation is the mean of `(b - a) / max(a, b)`, where `a` is the distance from a row to the
-    nearest other row of its class and `b` to the nearest of an equal number of the other rows.
+    Wider rows are cut into blocks, which are added up with fixed random signs. The map does not
+    depend on the data, so a row's image is the same in any company.
     """
-    size, others = rows.stop - rows.start, len(layer) - (rows.stop - rows.start)
-    own = layer[rows][spread_out(size, _SAMPLE)]
-    queries = spread_out(len(own), _QUERIES)
-    inside = cross_distances(own[queries], own)
+    n, width = points.shape
+    if width <= WIDTH:
+        return points
+    signs = np.random.default_rng(0).choice([-1, 1], width).astype(points.dtype)
+    whole = width - width % WIDTH
+    blocks = points[:, :whole].reshape(n, -1, WIDTH)
+    image = np.einsum("nbk,bk->nk", blocks, signs[:whole].reshape(-1, WIDTH))
+    image[:, : width - whole] += points[:, whole:] * signs[whole:]
+    return image
 
-    apart = inside[:, distinct_rows(own)[0]]
-    k = min(_NEIGHBOURS, apart.shape[1] - 1)
-    near = np.sort(np.partition(apart, k, axis=1)[:, : k + 1], axis=1)[:, 1:]
-    dimension = local_dimension(near[near[:, 0] > 0]) if k > 1 and near[:, 0].any() else 0.0
 
-    if others == 0 or size == 1:
-        return dimension, np.nan
-    rest = spread_out(others, len(own))
-    rest += size * (rest >= rows.start)
-    inside[np.arange(len(queries)), queries] = np.inf
-    a = inside[:, spread_out(len(own), max(len(rest), 2))].min(axis=1)
-    b = cross_distances(own[queries], layer[rest]).min(axis=1)
-    return dimension, float(np.mean((b - a) / np.maximum(a, b).clip(1e-300)))
+def dimension(points: np.ndarray) -> float:
+    """The number of directions in which the median row's neighbourhood spreads.
+
+    That is `trace(S)**2 / trace(S @ S)` for the neighbourhood's covariance `S`. Both traces have
+    unbiased estimates from a few rows (Szekely and Rizzo's U-centring), whereas the growth of
+    neighbour distances needs exponentially many.
+
+    Args:
+        points: Distinct rows, in an order as good as random.
+    """
+    points = points[:_SAMPLE]
+    if len(points) < 4:
+        return 0.0
+    k = min(max(len(points) // 4, 6), _NEIGHBOURS, len(points))
+    queries = points[:_QUERIES]
+    near = points[np.argpartition(cross_distances(queries, points), k - 1, axis=1)[:, :k]]
+    near -= queries[:, None]
+    near /= magnitude(near)
+    products = (near @ near.transpose(0, 2, 1)).astype(np.float64)
+    norms = np.einsum("qii->qi", products)
+    squares = norms[:, :, None] + norms[:, None] - 2 * products
+    sums, total = squares.sum(axis=2) / (k - 2), squares.sum(axis=(1, 2))
+    centred = squares - sums[:, :, None] - sums[:, None] + total[:, None, None] / (k - 1) / (k - 2)
+    centred[:, np.arange(k), np.arange(k)] = 0
+    trace_of_square = (centred**2).sum(axis=(1, 2)) / (4 * k * (k - 3))
+    trace = total / (2 * k * (k - 1))
+    inverse = np.median(trace_of_square / (trace**2).clip(min=1e-300))
+    return float(1 / np.clip(inverse, 1 / min(points.shape[1], len(points) - 1), 1))
+
+
+def separation(own: np.ndarray, others: np.ndarray) -> tuple[float, float]:
+    """How much nearer the rows of a class are to it than to the rest, and the standard error.
+
+    It is the mean of `(b - a) / max(a, b)`, where `a` is the distance from a row to the nearest
+    other row of its class and `b` to the nearest of as many of the other rows.
+
+    Args:
+        own: Rows of the class, in an order as good as random.
+        others: Rows of the other classes, one fewer.
+    """
+    if len(others) == 0:
+        return np.nan, np.nan
+    queries = own[:_SEPARATION_QUERIES]
+    inside = cross_distances(queries, own)
+    np.fill_diagonal(inside, np.inf)
+    a, b = inside.min(axis=1), cross_distances(queries, others).min(axis=1)
+    margins = (b - a) / np.maximum(a, b).clip(1e-300)
+    # The sample enters twice: as the rows asked about, and as those that they are set against.
+    error = margins.std(ddof=1) * np.sqrt(1 / len(queries) + 1 / len(others))
+    return float(margins.mean()), float(error)
