@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -82,3 +83,15 @@ def test_paired(runs):
 def test_networks_of_different_depth(runs):
     deeper = [noisy_run(seed, True, ("input", "a", "b")) for seed in range(30, 38)]
     assert "first at layer act / b" in repr(bl.compare({"short": runs["whole"], "long": deeper}))
+
+
+def test_true_numbers_come_first_with_the_shown_ones_beside_them(runs):
+    def split_unseen(report):
+        (cell,) = report.cells["act"]
+        shape = replace(report.shape("act"), betti=(5, 0))
+        return replace(report, cells=report.cells | {"act": (replace(cell, shape=shape),)})
+
+    table = bl.compare({"a": runs["whole"], "b": list(map(split_unseen, runs["again"]))})
+    assert table.iloc[-1][["b0", "shown0"]].tolist() == [5, 1]
+    assert "b0 1 against 5 (shown0 1 against 1), noise floor 0" in repr(table.test)
+    assert {"shown1", "clusters", "dimension"} <= set(table.test.cells.measure)

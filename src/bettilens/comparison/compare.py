@@ -46,7 +46,7 @@ def compare(
         paired: Whether run i of every name shares something, such as its data. Runs are then
             exchanged only with their partners.
         rng: Seeds the permutations, when there are too many to try all.
-        n_jobs: How many matchings run at once. By default, one for each core.
+        n_jobs: How many cores to use, as in `analyze`.
 
     Returns:
         A row for each name, run, depth and class, with the columns of `Report.to_dataframe` and

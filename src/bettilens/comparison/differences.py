@@ -1,8 +1,8 @@
 """Do two groups of runs differ by more than runs of one group do?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, count
+from itertools import combinations, count, islice
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from bettilens.comparison.distances import distance_matrix
 from bettilens.comparison.permutation import PERMUTATIONS, least_p_value, permutation_test
 from bettilens.comparison.runs import align
 from bettilens.results.report import Report
+from bettilens.results.table import cell_numbers
 
 LEVEL = 0.05
 _TOLERANCE = 1e-5  # runs that agree to this share of a value are taken to agree
 _SHOWN = 3
+_TWINS = {"b": "shown", "shown": "b"}
 _PAIRS = ["a", "b", "runs_a", "runs_b", "p_value", "least_p_value"]
 _CELLS = ["a", "b", "layer_a", "layer_b", "class", "measure", "mean_a", "mean_b"]
 _CELLS += ["distance", "noise_floor", "score", "p_value", "p_adjusted"]
@@ -65,15 +67,34 @@ class Differences:
             lines[0] += f", first at layer {_layer(clear.iloc[0])}"
         # Counts are the easiest to picture, so they come first among those that are clear.
         ranked = (cells if clear.empty else clear).sort_values("score", ascending=False)
-        counts = ranked.measure.str.fullmatch(r"(b|surviving)\d") & (not clear.empty)
-        for _, cell in pd.concat([ranked[counts], ranked[~counts]]).head(_SHOWN).iterrows():
-            means = f"{cell.mean_a:.3g} against {cell.mean_b:.3g}"
-            what = f"{cell.distance:.3g} apart" if np.isnan(cell.mean_a) else means
-            lines.append(
-                f"  layer {_layer(cell)}, class {cell['class']}: {cell.measure} {what}, "
-                f"noise floor {cell.noise_floor:.2g}"
-            )
-        return lines
+        if not clear.empty:
+            tiers = (r"b\d", r"(b|shown|surviving)\d|clusters")
+            tier = sum(ranked.measure.str.fullmatch(pattern) for pattern in tiers)
+            ranked = ranked.loc[tier.sort_values(ascending=False, kind="stable").index]
+        return lines + list(islice(_describe(ranked, cells), _SHOWN))
+
+
+def _describe(ranked: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:
+    """A line for each ranked cell. A true Betti number and the shown one share theirs."""
+    told = set()
+    for index, cell in ranked.iterrows():
+        if index in told:
+            continue
+        what = f"{cell.distance:.3g} apart" if np.isnan(cell.mean_a) else _means(cell)
+        if twin := _TWINS.get(cell.measure[:-1]):
+            place = ["layer_a", "layer_b", "class"]
+            here = cells[(cells[place] == cell[place]).all(axis=1)]
+            other = here[here.measure == twin + cell.measure[-1]].iloc[0]
+            told.add(other.name)
+            what += f" ({other.measure} {_means(other)})" * (_means(other) != what)
+        yield (
+            f"  layer {_layer(cell)}, class {cell['class']}: {cell.measure} {what}, "
+            f"noise floor {cell.noise_floor:.2g}"
+        )
+
+
+def _means(cell: pd.Series) -> str:
+    return f"{cell.mean_a:.3g} against {cell.mean_b:.3g}"
 
 
 def _layer(cell: pd.Series) -> str:
@@ -98,6 +119,11 @@ def find_differences(
         if len(reports) < len(runs[name])
     ]
     numbers = {name: [_numbers(report) for report in reports] for name, reports in kept.items()}
+    if len({tuple(run[0][0]) for runs in numbers.values() for run in runs}) > 1:
+        notes.append(
+            "Some reports come from an older file and hold fewer measures. A difference may then "
+            "lie in the method; analyse those runs again."
+        )
     names = list(combinations(kept, 2))
     pairs, tables = [], []
     for a, b in names:
@@ -137,13 +163,7 @@ def _unique(items: Sequence[Any]) -> list[Any]:
 def _numbers(report: Report) -> list[list[dict[str, float]]]:
     """For each layer and class, the numbers that are tested."""
     return [
-        [
-            {f"b{dim}": value for dim, value in enumerate(report.betti(layer, label))}
-            | {f"surviving{dim}": value for dim, value in enumerate(report.surviving(layer, label))}
-            | report.measures(layer, label)
-            for label in report.classes
-        ]
-        for layer in report.layers
+        [cell_numbers(report, layer, label) for label in report.classes] for layer in report.layers
     ]
 
 
@@ -164,8 +184,8 @@ def _measure(
             where = (a, b, layers[0], layers[-1], label)
             found = [run[depth][k] for run, depth in zip(numbers, depths, strict=True)]
             for measure in found[0]:
-                values = np.array([run[measure] for run in found], float)
-                if np.isfinite(values).all():  # one class has no separation
+                values = np.array([run.get(measure, np.nan) for run in found], float)
+                if np.isfinite(values).all():  # one class has no overlap, nor has an old file
                     rows.append((*where, measure, values[:n].mean(), values[n:].mean()))
                     gaps = np.abs(values - values[:, None])
                     matrices.append(gaps * (gaps.max() > _TOLERANCE * np.abs(values).max()))

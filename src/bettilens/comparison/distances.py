@@ -40,7 +40,7 @@ def layer_distances(
         dim: 0 for components, 1 for loops, 2 for voids.
         kind: `"bottleneck"` or `"wasserstein"`, as in `distance`. Or `"betti_curve"`, the mean
             over scales of the gap in `log2(1 + Betti number)`, which needs no matching.
-        n_jobs: How many jobs run at once. By default, one for each core.
+        n_jobs: How many cores to use, as in `analyze`.
     """
     reports = as_runs({"report": report} | ({} if other is None else {"other": other}))
     barcodes = [each.barcode(layer, label) for (each,) in reports.values() for layer in each.layers]
