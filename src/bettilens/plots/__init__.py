@@ -3,6 +3,7 @@
 from bettilens.plots.barcodes import plot_barcodes, plot_diagrams
 from bettilens.plots.curves import plot_betti_curves
 from bettilens.plots.depth import plot_depth
+from bettilens.plots.diffs import plot_diff, plot_diff_map
 from bettilens.plots.history import plot_history
 from bettilens.plots.layers import plot_layers
 
@@ -11,6 +12,8 @@ __all__ = [
     "plot_betti_curves",
     "plot_depth",
     "plot_diagrams",
+    "plot_diff",
+    "plot_diff_map",
     "plot_history",
     "plot_layers",
 ]
