@@ -45,6 +45,7 @@ def test_the_history(tmp_path):
     history.save(tmp_path / "again")
     again = bl.load(tmp_path / "again")
     assert (again, vars(again)) == (history, vars(history))
+    assert (again.drift, again.baseline) == ({}, None)
 
 
 def test_they_print_and_plot_without_torch():

@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from toy_models import mlp, two_circles
 
 import bettilens as bl
+from bettilens.comparison.rtd import rtd
 from bettilens.training.monitor import activation_parameters
 
 X, Y = two_circles()
@@ -112,3 +113,22 @@ def test_bad_arguments():
         bl.Monitor(mlp(), X, Y, layers="fc")
     with pytest.raises(ValueError, match=r"loss must be one number.*\(3,\)"):
         bl.Monitor(nn.ReLU(), X, Y).step(loss=torch.ones(3))
+
+
+def test_drift_is_from_the_first_step_also_after_resuming(tmp_path):
+    model = nn.Sequential(nn.Linear(2, 2, bias=False), nn.PReLU(init=1.0))
+    model[0].weight.data = torch.eye(2)
+    options = {"every_n_steps": 1, "path": tmp_path / "run", "drift": True, "maxdim": 0}
+    first = bl.capture(model, X)["1"]
+    monitor = bl.Monitor(model, X, Y, **options)
+    model[0].weight.data = torch.tensor([[0.0, -3.0], [3.0, 0.0]])  # a turn and a scaling
+    model[1].weight.data.fill_(0.1)
+    monitor.step()
+    bl.Monitor(model, X, Y, start_step=1, **options).step()
+
+    drift = bl.load(tmp_path / "run").drift
+    assert list(drift) == [0, 1, 2] and drift[2] == drift[1] == monitor.history.drift[1]
+    unchanged = [drift[0]["rtd/1"], drift[1]["rtd/0"], 1 - drift[1]["cka/0"], 1 - drift[0]["nts/1"]]
+    assert unchanged == pytest.approx([0] * 4, abs=1e-3)
+    assert drift[1]["rtd/1"] == pytest.approx(rtd(first, bl.capture(model, X)["1"]), rel=1e-3)
+    assert drift[1]["rtd/1"] > 0.1

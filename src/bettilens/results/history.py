@@ -14,7 +14,7 @@ from bettilens.storage import journal
 from bettilens.storage.files import append_history, read_records
 
 Curves = dict[int, dict[str, float]]
-CURVES = ("metrics", "parameters")
+CURVES = ("metrics", "parameters", "drift")
 
 
 class History(dict[int, Report]):
@@ -23,6 +23,9 @@ class History(dict[int, Report]):
     Attributes:
         metrics: For each step that had any, the numbers given to `Monitor.step`, such as the loss.
         parameters: For each step with a report, the learned parameters of the activations.
+        drift: For each step at which a monitor followed it, how far each layer had moved since the
+            first such step, as `"rtd/<layer>"`, `"nts/<layer>"` and `"cka/<layer>"`.
+        baseline: For each layer, the distances between rows that `drift` is measured from, or None.
     """
 
     def __init__(
@@ -30,10 +33,13 @@ class History(dict[int, Report]):
         reports: Mapping[int, Report] | None = None,
         metrics: Curves | None = None,
         parameters: Curves | None = None,
+        drift: Curves | None = None,
     ) -> None:
         super().__init__(reports or {})
         self.metrics = dict(metrics or {})
         self.parameters = dict(parameters or {})
+        self.drift = dict(drift or {})
+        self.baseline: dict[str, np.ndarray] | None = None
 
     def __repr__(self) -> str:
         return f"History(steps={list(self)})"
@@ -41,7 +47,9 @@ class History(dict[int, Report]):
     def until(self, step: int) -> Self:
         """The history up to and including a step."""
         parts: list[dict] = [self, *(getattr(self, kind) for kind in CURVES)]
-        return type(self)(*({k: v for k, v in part.items() if k <= step} for part in parts))
+        earlier = type(self)(*({k: v for k, v in part.items() if k <= step} for part in parts))
+        earlier.baseline = self.baseline if earlier.drift else None
+        return earlier
 
     def save(self, path: FilePath) -> None:
         """Write everything to one file. An earlier file stays whole until this one is."""
@@ -65,6 +73,7 @@ class History(dict[int, Report]):
                 raise ValueError(f"{path} is damaged: a report and its step are not both there")
             if entry.report is not None:
                 history[entry.step], history.parameters[entry.step] = entry.report, {}
+            history.baseline = entry.baseline or history.baseline
             for kind in CURVES:
                 for name, points in (getattr(entry, kind) or {}).items():
                     if points.shape[1] != 2 or not np.isfinite(points[:, 0]).all():
@@ -80,9 +89,11 @@ def as_entries(history: History) -> Iterator[SimpleNamespace]:
     """A history as entries of its file: one for each report, with the curves in the last."""
     *earlier, last = history.items() or [(None, None)]
     for step, report in earlier:
-        yield SimpleNamespace(step=step, report=report, **{kind: {} for kind in CURVES})
+        yield SimpleNamespace(
+            step=step, report=report, baseline=None, **{kind: {} for kind in CURVES}
+        )
     curves = {kind: _by_name(getattr(history, kind)) for kind in CURVES}
-    yield SimpleNamespace(step=last[0], report=last[1], **curves)
+    yield SimpleNamespace(step=last[0], report=last[1], baseline=history.baseline, **curves)
 
 
 def _by_name(curves: Curves) -> dict[str, np.ndarray]:

@@ -144,5 +144,7 @@ RECORDS: dict[str, dict[str, Kind]] = {
         "report": Maybe("report"),
         "metrics": CURVES,
         "parameters": CURVES,
+        "drift": Added(2, CURVES),
+        "baseline": Added(2, Named(Array("float", 1))),
     },
 }

@@ -23,6 +23,7 @@ class MonitorOptions(Options, total=False):
     every_n_steps: int
     on_report: Callable[[int, Report], object] | None
     path: FilePath | None
+    drift: bool
 
 
 class TrainerMonitor:

@@ -15,7 +15,9 @@ from bettilens.analysis.model import Analysis
 from bettilens.analysis.options import Options
 from bettilens.capturing.inputs import read
 from bettilens.capturing.state import named_modules, random_state_kept, unwrap
+from bettilens.comparison.drift import drift, snapshot
 from bettilens.nn.parameters import ParametricActivation
+from bettilens.representations import Representations
 from bettilens.results.history import History
 from bettilens.results.report import Report
 from bettilens.training.saving import HistoryFile
@@ -41,6 +43,8 @@ class Monitor:
             name, such as `history.1.npz`. A save that fails gives a warning, and is made up later.
         start_step: The steps already taken, when training resumes. The history goes on from what
             `path` holds up to that step.
+        drift: Whether to follow how far each layer moves from the first report, by the scores of
+            `diff` on at most 500 rows. They go to `history.drift`.
         **options: Passed to `analyze`.
 
     Attributes:
@@ -66,6 +70,7 @@ class Monitor:
         on_report: Callable[[int, Report], object] | None = None,
         path: FilePath | None = None,
         start_step: int = 0,
+        drift: bool = False,
         **options: Unpack[Options],
     ) -> None:
         if not isinstance(every_n_steps, int | np.integer) or every_n_steps < 1:
@@ -73,6 +78,7 @@ class Monitor:
         self.model, self.steps = unwrap(model), whole_number("start_step", start_step, 0)
         self.every_n_steps, self.on_report = every_n_steps, on_report
         self._analysis = Analysis(self.model, read(self.model, x).frozen(), y, **options)
+        self._follows_drift, self._n_jobs = drift, options.get("n_jobs")
         self._unread: dict[int, dict[str, Tensor]] = {}
         self._file = None if path is None else HistoryFile(path)
         self._history = self._file.resume(start_step) if self._file and start_step else History()
@@ -126,6 +132,8 @@ class Monitor:
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
                 return None
             report = self._analysis.report(layers)
+        if self._follows_drift:
+            self._add_drift(layers)
         parameters = activation_parameters(self.model)
         for history in (self._history, self._unsaved):
             history[self.steps], history.parameters[self.steps] = report, parameters
@@ -133,6 +141,16 @@ class Monitor:
         if self.on_report is not None:
             self.on_report(self.steps, report)
         return report
+
+    def _add_drift(self, layers: Representations) -> None:
+        now = snapshot(layers)
+        if self._history.baseline is None:
+            self._history.baseline = self._unsaved.baseline = now
+        self._history.drift[self.steps] = self._unsaved.drift[self.steps] = {
+            f"{score}/{layer}": float(value)
+            for layer, scores in drift(self._history.baseline, now, self._n_jobs).items()
+            for score, value in scores.items()
+        }
 
     def save(self) -> None:
         """Add what is new to the file at `path`, if there is one."""
