@@ -17,6 +17,7 @@ from bettilens.capturing.layout import GRID, Layout, Pool
 from bettilens.capturing.padding import MaskKey, find_masks, pad_on_the_right
 from bettilens.capturing.planning import Plan, listing, make_plan
 from bettilens.capturing.probing import Probe, probe
+from bettilens.capturing.program import record_program
 from bettilens.capturing.selection import INPUT, Layers
 from bettilens.capturing.sketch import COPIES, Sketch
 from bettilens.capturing.state import borrowed, named_modules, placement, unwrap
@@ -127,10 +128,12 @@ def capture(
                 chosen[2] += shift[chosen[0] - start]
             labels.append(_labels(batch, start, recorder.tokens[before:]))
             start += len(batch)
+        program = None if found.batching == "whole" else record_program(found.trace, plan.slots)
     if choice and choice.count not in (None, start):
         raise ValueError(f"x has {start} rows, but there are {choice.count} positions in tokens")
     known = [part for part in labels if part is not None]
-    return recorder.result(np.concatenate(known) if len(known) == len(labels) else None)
+    layers = recorder.result(np.concatenate(known) if len(known) == len(labels) else None)
+    return replace(layers, program=program)
 
 
 def _labels(batch: Batch, start: int, tokens: list[np.ndarray]) -> np.ndarray | None:
