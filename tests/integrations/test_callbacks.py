@@ -66,7 +66,7 @@ def fit(model, folder, callbacks, **options):
 
 
 def test_lightning(tmp_path):
-    callback = LightningCallback(X, Y, every_n_steps=2, layers="net.0")
+    callback = LightningCallback(X, Y, every_n_steps=2, layers="net.0", drift=True)
     plain = fit(Classifier(), tmp_path / "plain", [])
     model = fit(Classifier(), tmp_path / "watched", [callback])
     torch.testing.assert_close(model.state_dict(), plain.state_dict(), rtol=0, atol=0)
@@ -75,6 +75,11 @@ def test_lightning(tmp_path):
     logged = curves(tmp_path / "watched")
     assert logged["betti_1/input"] == dict.fromkeys(callback.history, 2)
     assert logged["surviving_1/net.0"] == dict.fromkeys(callback.history, 1)
+    assert (
+        logged["drift_rtd/input"] == logged["overlap/input"] == dict.fromkeys(callback.history, 0)
+    )
+    assert logged["clusters/input"][5] == 2
+    assert logged["dimension/input"][5] == pytest.approx(1, abs=0.2)
     assert logged["activation/net.2.weight"][5] == model.net[2].weight.item()
 
 

@@ -60,6 +60,10 @@ REPORTS = {
     "sampled, at a scale": lambda: glue_and_cut(scale=0.5, max_points=40),
     "geodesic": lambda: glue_and_cut(metric="geodesic"),
     "branching": branching,
+    "metadata": lambda: glue_and_cut(metadata={"n": np.arange(120), "kind": ["é", None] * 60}),
+    "classes on a ring": lambda: bl.analyze_arrays(
+        {"a": ring(240)}, np.arange(240) // 20, maxdim=0
+    ),
     "one point": lambda: bl.analyze_arrays({"=1+1": [[1.0]], "</script>\n$x_$ é/": [[2.0]]}),
     "huge": lambda: bl.analyze_arrays({"a": ring() * 1e30, "b": ring().astype("f4")}),
 }
@@ -111,7 +115,7 @@ def mutants(rng, count):
     """Change one value of the manifest or an array at a time, and keep each change that loads."""
     values = [None, True, -1, 0, 1, 7, 10**12, 10**400, 0.5, 1e308, 1e-320, "inf", "nan", ""]
     values += ["relu", "cut", "\ud800", [], [0], {}, [[]]]
-    kept = encode(bl.load(VERSION_1))
+    kept = encode(glue_and_cut(metadata={"kind": ["a", "b"] * 60}))
     for _ in range(count):
         manifest, arrays = json.loads(json.dumps(kept[0])), copy.deepcopy(kept[1])
         if rng.random() < 0.8:
@@ -122,7 +126,7 @@ def mutants(rng, count):
                 del parent[key]
         else:
             name = rng.choice([name for name, array in arrays.items() if array.size])
-            value = rng.choice([-1, 0, 1, 1e18, *[1e308, np.nan] * (arrays[name].dtype == float)])
+            value = rng.choice([-1, 0, 1, 1e9, *[1e308, np.nan] * (arrays[name].dtype == float)])
             arrays[name][rng.integers(arrays[name].size)] = value
         try:
             yield decode(manifest, arrays)

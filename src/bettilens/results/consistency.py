@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bettilens.estimation.clusters import Peaks
 from bettilens.persistence.barcode import Barcode
 from bettilens.results.report import Report, Settings
 from bettilens.steps.records import KINDS, Shape, Transition
@@ -14,6 +15,7 @@ def check_report(report: Report) -> None:
     """Raise a `ValueError` that names the first part which does not fit the rest."""
     _check_layers(report)
     _check_classes(report)
+    _check_row_values(report)
     order = np.argsort(report.row_classes, kind="stable")
     members = np.split(report.rows[order], np.cumsum(np.bincount(report.row_classes))[:-1])
     for i, (label, rows) in enumerate(zip(report.classes, members, strict=True)):
@@ -23,6 +25,7 @@ def check_report(report: Report) -> None:
             _check_barcode(cell.barcode, report.settings, where)
             _need(not np.isinf([cell.dimension, cell.separation]).any(), f"a measure of {where}")
             _need(_shape_fits(cell.shape, report.settings), f"the shape of {where}")
+            _need(_peaks_fit(cell.peaks, len(rows)), f"a cluster of {where}")
             first = layer not in report.sources
             _need((cell.transition.source is None) == first, f"the source of {where}")
             named += _evidence(cell.transition, where)
@@ -66,6 +69,40 @@ def _check_classes(report: Report) -> None:
     _need(np.bincount(numbers).tolist() == read, "the size of a class")
     within = rows.min() >= 0 and int(rows.max()) < sum(report.class_sizes)
     _need(within and len(np.unique(rows)) == len(rows), "the array of row numbers")
+
+
+def _check_row_values(report: Report) -> None:
+    """The overlaps, metadata and rings, each of which has a value for each row that was read."""
+    n, count = len(report.rows), len(report.classes)
+    _need(not report.overlaps or list(report.overlaps) == report.layers, "the list of overlaps")
+    for layer, overlap in (report.overlaps or {}).items():
+        what = f"the overlap in layer {layer!r}"
+        _need(len(overlap.pairs) == len(overlap.pair_errors) == count * (count - 1) // 2, what)
+        _need(len(overlap.rows) == len(overlap.row_errors) == len(overlap.among) == n, what)
+        _need(overlap.among.min() >= 0 and overlap.among.max() < count, what)
+        _need(not np.isinf(np.r_[overlap.pairs, overlap.rows]).any(), what)
+    for name, column in (report.metadata or {}).items():
+        what, known = f"the metadata {name!r}", column.values[~np.isnan(column.values)]
+        _need(len(column.values) == n and len(set(column.names)) == len(column.names), what)
+        _need(not column.names or np.isin(known, np.arange(len(column.names))).all(), what)
+    for layer, rings in (report.class_rings or {}).items():
+        what = f"a ring in layer {layer!r}"
+        _need(layer in report.cells, what)
+        for ring in rings:
+            _need(np.array_equal(np.sort(ring.order), np.arange(count)), what)
+            _need((ring.centres.shape, ring.coordinates.shape) == ((count, 2), (n, 2)), what)
+
+
+def _peaks_fit(peaks: Peaks | None, rows: int) -> bool:
+    if peaks is None:
+        return True
+    clusters = np.unique(peaks.members)
+    return (
+        peaks.bars.shape == (len(peaks.p_values), 2)
+        and len(peaks.members) == rows
+        and len(clusters) <= len(peaks.bars)
+        and np.array_equal(clusters, np.arange(len(clusters)))
+    )
 
 
 def _check_barcode(barcode: Barcode, settings: Settings, where: str) -> None:

@@ -3,8 +3,12 @@
 from types import SimpleNamespace
 from typing import Any
 
+from bettilens.estimation.circles.circle import Ring
+from bettilens.estimation.clusters import Peaks
+from bettilens.estimation.overlap import Overlap
 from bettilens.persistence.barcode import Barcode
 from bettilens.results.consistency import check_report
+from bettilens.results.metadata import Column
 from bettilens.results.report import Cell, Report, Settings
 from bettilens.steps.records import Shape, Transition, Unit
 from bettilens.storage.codec import Builders
@@ -19,6 +23,10 @@ CLASSES: dict[str, type] = {
     "transition": Transition,
     "unit": Unit,
     "feature": Feature,
+    "peaks": Peaks,
+    "overlap": Overlap,
+    "column": Column,
+    "ring": Ring,
 }
 
 

@@ -17,8 +17,8 @@ from bettilens.storage.schema import RECORDS, Added, Array, Kind, Label, Many, M
 # For each record's name, what makes it from its fields as keyword arguments.
 Builders = Mapping[str, Callable[..., Any]]
 
-# An array is stored in the first of its types that holds every part.
-_TYPES = {"float": (np.float32, np.float64), "int": (np.int64,), "bool": (np.bool_,)}
+# An array of any other type is stored in the last of these.
+_TYPES = {"float": (np.float32, np.float64), "int": (np.int32, np.int64), "bool": (np.bool_,)}
 _NOT_FINITE = ("inf", "-inf", "nan")  # JSON has no such numbers, so they are written as text
 
 

@@ -71,6 +71,9 @@ RECORDS: dict[str, dict[str, Kind]] = {
         "row_classes": ROWS,
         "clouds": Named(Array("float", 2)),
         "notes": Many(str),
+        "overlaps": Added(2, Named("overlap")),
+        "metadata": Added(2, Named("column")),
+        "class_rings": Added(2, Named(Many("ring"))),
     },
     "settings": {
         "maxdim": int,
@@ -84,6 +87,8 @@ RECORDS: dict[str, dict[str, Kind]] = {
         "dimension": float,
         "separation": float,
         "shape": Added(2, "shape"),
+        "separation_error": Added(2, float),
+        "peaks": Added(2, "peaks"),
     },
     "barcode": {
         "bars": Many(Array("float", 2)),
@@ -137,6 +142,29 @@ RECORDS: dict[str, dict[str, Kind]] = {
         "angles": Added(2, Array("float", 1)),
         "view": Added(2, Array("float", 2)),
         "view_layer": Added(2, str),
+    },
+    "peaks": {
+        "bars": Array("float", 2),
+        "p_values": Array("float", 1),
+        "members": Array("int", 1),
+    },
+    "overlap": {
+        "pairs": Array("float", 1),
+        "pair_errors": Array("float", 1),
+        "rows": Array("float", 1),
+        "row_errors": Array("float", 1),
+        "among": Array("int", 1),
+    },
+    "column": {
+        "values": Array("float", 1),
+        "names": Many(str),
+    },
+    "ring": {
+        "order": Array("int", 1),
+        "centres": Array("float", 2),
+        "coordinates": Array("float", 2),
+        "p_value": float,
+        "share": float,
     },
     # One entry of a history's journal: a report, or the curves' new points, or both.
     "history": {

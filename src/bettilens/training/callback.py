@@ -12,16 +12,18 @@ from bettilens._util.files import FilePath
 from bettilens.analysis.options import Options
 from bettilens.results.history import History
 from bettilens.results.report import Report
-from bettilens.training.monitor import Monitor, activation_parameters
+from bettilens.results.table import layer_numbers
+from bettilens.training.monitor import Monitor
 
 Log = Callable[[dict[str, float], int], None]
+OnReport = Callable[[int, Report], object]
 
 
 class MonitorOptions(Options, total=False):
     """Every option of `Monitor` but `start_step`, which the trainer knows."""
 
     every_n_steps: int
-    on_report: Callable[[int, Report], object] | None
+    on_report: OnReport | None
     path: FilePath | None
     drift: bool
 
@@ -41,32 +43,34 @@ class TrainerMonitor:
     def _start(self, model: nn.Module, step: int, log: Log, is_main: bool) -> None:
         # Every process runs the probe set, so that none waits for another; one of them writes.
         options = self._options.copy()
-        options["on_report"] = partial(self._publish, model, log, is_main)
+        on_report = options.pop("on_report", None)
         if not is_main:
-            options["path"] = None
-        if self.monitor is not None and self.monitor.model is model and self.monitor.steps == step:
-            self.monitor.on_report = options["on_report"]
-        else:
-            self.monitor = Monitor(model, self._x, self._y, start_step=step, **options)
+            options["path"] = on_report = None
+        monitor, new = self.monitor, False
+        if monitor is None or monitor.model is not model or monitor.steps != step:
+            monitor, new = Monitor(model, self._x, self._y, start_step=step, **options), True
+
+        self.monitor, monitor.on_report = monitor, partial(self._publish, log, on_report)
+        if new and step in monitor.history:
+            self._publish(log, on_report, step, monitor.history[step])
+
+    def _publish(self, log: Log, on_report: OnReport | None, step: int, report: Report) -> None:
+        log(scalars(self.history, step), step)
+        if on_report is not None:
+            on_report(step, report)
 
     def _advance(self, step: int, **metrics: float | Tensor) -> None:
         while self.monitor is not None and self.monitor.steps < step:
             self.monitor.step(**metrics)
 
-    def _publish(
-        self, model: nn.Module, log: Log, is_main: bool, step: int, report: Report
-    ) -> None:
-        log(scalars(report, activation_parameters(model)), step)
-        if is_main and (on_report := self._options.get("on_report")):
-            on_report(step, report)
 
-
-def scalars(report: Report, parameters: dict[str, float]) -> dict[str, float]:
-    """A report as curves for a logger: each layer's counts, summed over the classes."""
-    found = {f"activation/{name}": value for name, value in parameters.items()}
-    for layer in report.layers:
-        for kind, count in (("betti", report.betti), ("surviving", report.surviving)):
-            totals = np.sum([count(layer, label) for label in report.classes], axis=0)
-            found |= {f"{kind}_{dim}/{layer}": float(total) for dim, total in enumerate(totals)}
+def scalars(history: History, step: int) -> dict[str, float]:
+    """One step as curves for a logger: each layer's numbers, over all classes."""
+    found = {f"activation/{name}": value for name, value in history.parameters[step].items()}
+    for layer in history[step].layers:
+        numbers = layer_numbers(history[step], layer)
+        found |= {f"{name}/{layer}": value for name, value in numbers.items()}
+    drift = history.drift.get(step, {})
+    found |= {f"drift_{name}": value for name, value in drift.items() if not np.isnan(value)}
     # MLflow refuses other characters.
     return {re.sub(r"[^\w./-]+", "_", name).rstrip("_"): value for name, value in found.items()}
