@@ -14,6 +14,7 @@ from bettilens.results.findings import layer_name, listing
 _RATIO = 1.25  # between the mean RTD of the layers that stand out and that of the others
 _OUTLIERS = 0.015  # the share of outlying rows that singles a layer out
 _NEGLIGIBLE = 0.08  # a displacement, in units of the 0.9 quantile of the distances
+_NEARER = 0.03  # the least rise in overlap that makes a merge
 _DETAILED = 3  # layers, and sentences of one kind about each
 _MOST_CLASSES = 200  # whose overlap is measured
 
@@ -102,7 +103,7 @@ def in_layer(
     bars: pd.DataFrame,
 ) -> list[str]:
     """What happened between two arrays. Classes are measured on a random `sample` of the rows."""
-    lines = cluster_changes(find_clusters(before).members, find_clusters(after).members, classes)
+    lines = _cluster_changes((before, after), moved.to_numpy(), classes)
     if classes is not None:
         own = Classes(classes.names, classes.numbers[sample])
         lines += _class_changes(before[sample], after[sample], own)
@@ -117,35 +118,49 @@ def in_layer(
     return lines
 
 
-def cluster_changes(before: np.ndarray, after: np.ndarray, classes: Classes | None) -> list[str]:
-    """Compare two partitions of the rows. A cluster goes wherever most of its rows are."""
-    counts = pd.crosstab(before, after).to_numpy()
-    shape = counts.shape
-    goes, comes = (
+def _cluster_changes(
+    sides: tuple[np.ndarray, np.ndarray], moved: np.ndarray, classes: Classes | None
+) -> list[str]:
+    """Merges, splits and rows that switched. A cluster goes wherever most of its rows are."""
+    before, after = members = [find_clusters(points).members for points in sides]
+    counts = np.zeros((before.max() + 1, after.max() + 1), int)
+    np.add.at(counts, (before, after), 1)
+    heirs = [
         np.where(2 * counts.max(axis) > counts.sum(axis), counts.argmax(axis), -1)
         for axis in (1, 0)
-    )
-
-    def name(members: np.ndarray, cluster: Any) -> str:
-        return _cluster_name(members == cluster, classes)
-
+    ]
+    wordings = "Clusters of {} merged into one of {}.", "A cluster of {1} split into {0}."
     events = []
-    for own, parts, whole, wording in (
-        (goes, before, after, "Clusters of {parts} merged into one of {whole}."),
-        (comes, after, before, "A cluster of {whole} split into {parts}."),
-    ):
-        for target in np.unique(own[own >= 0]):
-            if len(group := np.flatnonzero(own == target)) > 1:
-                names = listing((name(parts, cluster) for cluster in group), 4)
-                text = wording.format(parts=names, whole=name(whole, target))
-                events.append((np.count_nonzero(whole == target), text))
+    for apart, joined in ((0, 1), (1, 0)):
+        for target in np.unique(heirs[apart][heirs[apart] >= 0]):
+            parts = [members[apart] == part for part in np.flatnonzero(heirs[apart] == target)]
+            if len(parts) > 1 and _came_nearer(parts, sides[apart], sides[joined]):
+                whole = members[joined] == target
+                names = listing((_cluster_name(part, classes) for part in parts), 4)
+                text = wordings[apart].format(names, _cluster_name(whole, classes))
+                events.append((whole.sum(), text))
+
+    old, new = counts.shape
     lines = [text for _, text in sorted(events, reverse=True)[:_DETAILED]]
-    expected = (goes[:, None] == np.arange(shape[1])) | (comes == np.arange(shape[0])[:, None])
-    if switched := int(counts[~expected].sum()):
-        lines.append(f"{switched:,} row{'s' * (switched > 1)} went to another cluster.")
-    if shape[0] == shape[1]:
-        return [f"Both have {'one cluster' if shape[0] == 1 else f'{shape[0]} clusters'}.", *lines]
-    return [f"The number of clusters went from {shape[0]} to {shape[1]}.", *lines]
+    if old == new:
+        lines.insert(0, f"Both have {'one cluster' if old == 1 else f'{old} clusters'}.")
+    elif events:
+        lines.insert(0, f"The number of clusters went from {old} to {new}.")
+    else:
+        lines.append("No cluster clearly merged or split.")
+    stayed = (heirs[0][before] == after) | (heirs[1][after] == before)
+    if switched := np.count_nonzero(~stayed & (moved > _NEGLIGIBLE)):
+        lines.append(f"{switched:,} row{'s' * int(switched > 1)} went to another cluster.")
+    return lines
+
+
+def _came_nearer(parts: list[np.ndarray], apart: np.ndarray, joined: np.ndarray) -> bool:
+    """Whether some parts overlap more where they are one cluster. If none do, the valley between
+    them only slipped across the level of significance."""
+    rng = np.random.default_rng(0)
+    samples = [rng.permutation(np.flatnonzero(part))[:500] for part in parts]
+    old, new = (find_overlap([side[rows] for rows in samples]).pairs for side in (apart, joined))
+    return bool((new - old > _NEARER).any())
 
 
 def _cluster_name(members: np.ndarray, classes: Classes | None) -> str:

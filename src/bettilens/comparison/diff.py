@@ -14,7 +14,14 @@ from bettilens._util.errors import printable, unknown_name
 from bettilens._util.parallel import run_all
 from bettilens.analysis.labels import classes_of, per_row
 from bettilens.comparison import changes, rtd, similarity
-from bettilens.comparison.pairs import SCORES, Side, match_layers, row_count, score_map
+from bettilens.comparison.pairs import (
+    SCORES,
+    Side,
+    match_layers,
+    row_count,
+    score_map,
+    without_constant_layers,
+)
 from bettilens.representations import Representations
 
 _GROUP = 2000  # rows that CKA and displacements are measured among
@@ -151,12 +158,16 @@ def diff(
         ValueError: If the rows differ or are fewer than ten, or a layer is constant or not finite.
     """
     sides = Side.of("before", before), Side.of("after", after)
+    notes = []
+    if isinstance(before, Representations) and isinstance(after, Representations):
+        sides, notes = without_constant_layers(*sides)
     n, generator = row_count(*sides), np.random.default_rng(rng)
     classes = _classes(labels, before, after, n)
     chosen = rtd.draw_rows(n, draws, rows, generator)
     order = generator.permutation(n)
     groups = [order[: top + _GROUP][-_GROUP:] for top in range(0, n, _GROUP)]
-    partners, notes = match_layers(*sides, match, chosen[0], n_jobs)
+    partners, matching = match_layers(*sides, match, chosen[0], n_jobs)
+    notes += matching
 
     whole = run_all(_measure_group, _jobs(sides, partners, groups[:1]), n_jobs)
     jobs = _jobs(sides, partners, chosen)

@@ -68,9 +68,9 @@ class Differences:
         # Counts are the easiest to picture, so they come first among those that are clear.
         ranked = (cells if clear.empty else clear).sort_values("score", ascending=False)
         if not clear.empty:
-            tiers = (r"b\d", r"(b|shown|surviving)\d|clusters")
-            tier = sum(ranked.measure.str.fullmatch(pattern) for pattern in tiers)
-            ranked = ranked.loc[tier.sort_values(ascending=False, kind="stable").index]
+            true = ranked.measure.str.fullmatch(r"b\d")
+            counts = ranked.measure.str.fullmatch(r"(shown|surviving)\d|clusters")
+            ranked = pd.concat([ranked[true], ranked[counts], ranked[~true & ~counts]])
         return lines + list(islice(_describe(ranked, cells), _SHOWN))
 
 

@@ -45,6 +45,23 @@ class Side:
         return self.layers[layer][rows], f"layer {layer!r} of {self.name}"
 
 
+def without_constant_layers(before: Side, after: Side) -> tuple[tuple[Side, Side], list[str]]:
+    """Drop the layers that are constant in both captures, as a class token is before attention."""
+    constant = [
+        layer
+        for layer in before.layers
+        if layer in after.layers
+        and not any(np.ptp(side.layers[layer], axis=0).any() for side in (before, after))
+    ]
+    if len(constant) in (0, len(before.layers), len(after.layers)):
+        return (before, after), []
+    a, b = (
+        Side(side.name, {k: array for k, array in side.layers.items() if k not in constant})
+        for side in (before, after)
+    )
+    return (a, b), [f"Constant in both models, and left out: {listing(map(repr, constant), 4)}."]
+
+
 def row_count(before: Side, after: Side) -> int:
     """The number of rows, which must be the same samples on both sides as far as that shows."""
     first, n = next((layer, len(array)) for layer, array in before.layers.items())

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from bettilens.comparison.diff import Diff
@@ -80,8 +81,8 @@ def plot_diff_map(
     values = diff.map(score)
     height, width = values.shape
     figure, ax = panel(ax, min(3.6 + 0.34 * width, 11), min(2.6 + 0.32 * height, 10))
-    limits = {"vmin": 0} if score == "rtd" else {"vmax": 1}
-    image = ax.imshow(values, "Blues_r" if score == "rtd" else "Blues", aspect="auto", **limits)
+    norm = Normalize(vmin=0) if score == "rtd" else Normalize(vmax=1)
+    image = ax.imshow(values, "Blues_r" if score == "rtd" else "Blues", norm, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label=_TITLES[score]).outline.set_visible(False)
     if max(values.shape) <= _MOST_NUMBERED:
         for (row, column), value in np.ndenumerate(values.to_numpy()):
