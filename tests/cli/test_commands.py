@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.image import imread
 from sample_reports import VERSION_1, ring
@@ -110,3 +111,26 @@ def test_starting_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "argparse" in imported
     assert not imported & {"torch", "matplotlib", "pandas", "numba", "scipy"}
+
+
+def test_metadata_and_the_tables_of_rows_and_pairs(tmp_path, no_figures, capsys):
+    x, y = np.r_[ring(), ring(centre=(9, 0)), ring(centre=(9, 0), phase=0)], np.arange(180) // 60
+    np.savez(tmp_path / "a.npz", input=x, y=y, loss=np.arange(180) / 2, fold=np.arange(180) % 3)
+    lines = [f"{'=left' if row < 60 else 'right'}; {row or ''}" for row in range(180)]
+    (tmp_path / "rows.txt").write_text("\n".join(["side; age", *lines]))
+    common = ("analyze", tmp_path / "a.npz", "--out", tmp_path, "--metadata")
+    assert run(*common, "loss", "fold", tmp_path / "rows.txt") == 0
+    assert bl.load(tmp_path / "report.npz").layers == ["input"]
+    rows = pd.read_csv(tmp_path / "rows.csv", index_col="row")
+    assert rows.loc[7, ["side", "age", "loss", "fold"]].tolist() == ["'=left", 7, 3.5, 1]
+    assert np.isnan(rows.age[0]) and rows.overlap[7] == 0
+    pairs = pd.read_csv(tmp_path / "overlap.csv", index_col=["class_a", "class_b"]).overlap
+    assert pairs[0, 1] == pairs[0, 2] == 0 and pairs[1, 2] > 0.4
+
+    (tmp_path / "rows.txt").write_text("\n".join(["side; age", *lines[1:]]))
+    assert run(*common, "fold", tmp_path / "rows.txt") == 1
+    assert "each of the 180 rows" in capsys.readouterr().err
+    assert run(*common, "fold", tmp_path / "rows.csv") == 1
+    assert "would replace" in capsys.readouterr().err
+    assert run(*common, "los") == 1
+    assert "the nearest are 'loss'" in capsys.readouterr().err

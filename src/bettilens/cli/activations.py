@@ -1,6 +1,7 @@
 """Which arrays of a file are layers, in which order they come, and which one holds the labels."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from bettilens._util.names import choose, label_names
 from bettilens.cli.formats import open_arrays
 from bettilens.representations import Representations
 from bettilens.storage.npz import read_npy
+from bettilens.storage.tables import read_table
 
 # Names whose place in a network is a convention, earliest first.
 _FIRST = ("inputs?|x|data|images?", "embed(dings?)?|stem")
@@ -29,6 +31,7 @@ def read_activations(
     layers: Sequence[str] | None = None,
     labels: str | None = None,
     labelled: bool = True,
+    aside: Sequence[str] = (),
 ) -> Representations:
     """The layers of a file in depth order, with their labels. The notes say what was assumed.
 
@@ -37,12 +40,13 @@ def read_activations(
         layers: Names or globs, in depth order. By default every array that can be a layer.
         labels: The name of the labels' array, or an `.npy` file. By default a usual name.
         labelled: False reads no labels.
+        aside: Arrays that have another use, and are neither layers nor labels.
     """
     with open_arrays(path) as (arrays, ordered):
-        names = list(arrays)
+        names = [name for name in arrays if name not in aside]
         usual = sorted(label_names(names), key=names.index)
         key = (labels or _usual_labels(arrays, usual, path)) if labelled else None
-        targets = None if key is None else _labels(arrays, key)
+        targets = None if key is None else _named_array(arrays, key)
         others = [name for name in names if name != key and name not in usual]
         # An alphabetical order is a tool's and not the model's: it puts layer 10 before layer 2.
         if not ordered or others == sorted(others):
@@ -66,6 +70,24 @@ def read_activations(
     return Representations(found, labels=targets, notes=tuple(notes))
 
 
+def read_metadata(path: Path, sources: Sequence[str]) -> dict[str, np.ndarray]:
+    """Columns by name, from CSV files, `.npy` files and arrays of the file at `path`."""
+    columns: list[tuple[str, np.ndarray]] = []
+    tables = [source for source in sources if source.lower().endswith((".csv", ".tsv", ".txt"))]
+    for source in tables:
+        columns += [(str(name), values.to_numpy()) for name, values in read_table(source).items()]
+    if names := [source for source in sources if source not in tables]:
+        with open_arrays(path) as (arrays, _):
+            columns += [
+                (name if name in arrays else Path(name).stem, _named_array(arrays, name))
+                for name in names
+            ]
+    for name, count in Counter(name for name, _ in columns).items():
+        if count > 1:
+            raise ValueError(f"--metadata gives {count} columns named {name!r}")
+    return dict(columns)
+
+
 def _usual_labels(arrays: Mapping[str, np.ndarray], usual: list[str], path: Path) -> str | None:
     if len(usual) > 1:  # beside "targets", "classes" is often the short list of their names
         sizes = {name: arrays[name].shape[:1] for name in usual}
@@ -75,7 +97,7 @@ def _usual_labels(arrays: Mapping[str, np.ndarray], usual: list[str], path: Path
     return usual[0] if usual else None
 
 
-def _labels(arrays: Mapping[str, np.ndarray], key: str) -> np.ndarray:
+def _named_array(arrays: Mapping[str, np.ndarray], key: str) -> np.ndarray:
     if key in arrays:
         return arrays[key]
     if key.endswith(".npy"):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bettilens as bl
+from bettilens.cli import arguments
 from bettilens.cli.results import write_results
 from bettilens.storage.exports import write_figure, write_table
 
@@ -32,9 +33,7 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "demo", help=about, description=f"{about[0].upper()}{about[1:]}."
     )
-    parser.add_argument(
-        "--out", type=Path, default="out", metavar="DIR", help="results folder (default: out)"
-    )
+    arguments.add_out(parser)
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="seed for the data and the weights"
     )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bettilens import __version__
-from bettilens.cli import analyze, demo, reproduce, show
+from bettilens.cli import analyze, demo, diff, reproduce, show
 
 INTERRUPTED = 130  # as a shell reports SIGINT
 
@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"bettilens {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (demo, analyze, show, reproduce):
+    for command in (demo, analyze, diff, show, reproduce):
         command.add_parser(subparsers)
     parser.set_defaults(run=lambda _: parser.print_help())
     args = parser.parse_args(argv)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bettilens.cli import arguments
 from bettilens.storage.exports import write_figure, write_table
 
 if TYPE_CHECKING:
@@ -27,12 +28,10 @@ def add_parser(subparsers: Any) -> None:
     def add(name: str, about: str, experiment: _Experiment, runs: int) -> argparse.ArgumentParser:
         parser = experiments.add_parser(name, help=about, description=about)
         parser.set_defaults(run=_run, experiment=experiment)
-        parser.add_argument(
-            "--out", type=Path, default="out", metavar="DIR", help="results folder (default: out)"
-        )
+        arguments.add_out(parser)
         _add_count(parser, "--runs", runs, "networks for each setting", least=2)
         _add_count(parser, "--seed", 0, "seed for the data and the weights", least=0)
-        parser.add_argument("--jobs", type=int, metavar="N", help="cores to use (default: all)")
+        arguments.add_jobs(parser)
         _add_names(parser, "activations")
         return parser
 
@@ -83,7 +82,7 @@ def _add_names(parser: argparse.ArgumentParser, plural: str) -> None:
 def _run(args: argparse.Namespace) -> None:
     from bettilens.experiments.runs import Workspace
 
-    args.experiment(Workspace(args.out, args.jobs), args)
+    args.experiment(Workspace(args.out, args.n_jobs), args)
     print(f"\nTables and figures are in {args.out}")
 
 

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 def write_table(table: "pd.DataFrame", path: Path) -> Path:
     """Write a CSV file in which no name can act as a spreadsheet formula."""
     # Text is quoted too, or a spreadsheet that splits at semicolons would find a new cell in it.
-    text = table.map(_as_text).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC)
+    table = table.map(_as_text).rename(columns=_as_text)
+    text = table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC)
     with atomic_write(path) as file:
         file.write(text.encode())
     return path
