@@ -72,7 +72,7 @@ def test_a_cut_names_its_pairs_and_unit():
     assert (x[step.torn, 1].prod(axis=1) < 0).all()
     assert [(u.index, u.kind, u.at) for u in step.units] == [(1, "jump", 0)]
     assert step.jump is True
-    assert report.verdicts("out")[0] == "out cut class 0's loop (unit 1 at 0.0)"
+    assert report.verdicts("out")[0] == "out cut the data's loop (unit 1 at 0.0)"
 
 
 def test_a_steep_slope_is_told_from_a_jump():

@@ -24,7 +24,7 @@ def test_each_loop_has_its_own_story():
         2: ("relu", "glue", "closed"),
         3: ("split", "cut", "cut"),
     }
-    assert "split cut 1 of class 0's 4 loops (unit 1 at 0.0)" in str(report)
+    assert "split cut 1 of the data's 4 loops (unit 1 at 0.0)" in str(report)
     [piece] = [f for f in report.features() if f.born_by == "cut"]
     assert (piece.dim, piece.born, which_ring(piece)) == (0, "split", 3)
 

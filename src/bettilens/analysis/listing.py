@@ -30,6 +30,11 @@ def listed_transition(
         torn=rows[step.torn],
         stretched=np.sort(rows[step.stretched]),
         mixed=np.sort(rows[step.mixed]),
+        rounded=None if step.rounded is None else np.sort(rows[step.rounded]),
+        units=tuple(
+            replace(unit, rows=None if unit.rows is None else np.sort(rows[unit.rows]))
+            for unit in step.units
+        ),
         before=listed_transition(steps, str(step.source), given, rows) if hidden else None,
     )
 
@@ -46,6 +51,7 @@ def listed_feature(feature: Feature, given: Representations, rows: np.ndarray) -
         feature,
         rows=np.sort(rows[feature.rows]),
         cycle=rows[feature.cycle],
+        angle_rows=None if feature.angle_rows is None else rows[feature.angle_rows],
         born=dated(feature.born),
         ended=feature.ended and dated(feature.ended),
         bars={name: bar for name, bar in feature.bars.items() if name not in given.unlisted},

@@ -7,16 +7,26 @@ import numpy as np
 
 from bettilens._util.parallel import run_all
 from bettilens.analysis.listing import listed_feature, listed_transition
+from bettilens.analysis.steps import StepSource
 from bettilens.estimation.neighbourhoods import HIGH_DIMENSION_POINTS
 from bettilens.estimation.reading import VOID_POINTS, Reading, reading
 from bettilens.representations import Representations
 from bettilens.results.report import Settings
-from bettilens.steps.evidence import examine
+from bettilens.steps.evidence import examine, witnesses
+from bettilens.steps.images.image import Change
+from bettilens.steps.known import KnownStep
 from bettilens.steps.mixing import mixed_rows
+from bettilens.steps.program import Program
+from bettilens.steps.proven import examine_images
 from bettilens.steps.records import Shape, Transition
+from bettilens.steps.shapes import Shapes, true_shapes
 from bettilens.steps.step import Step
+from bettilens.tracking.angles import with_angles
 from bettilens.tracking.feature import Feature
 from bettilens.tracking.follow import follow
+from bettilens.tracking.follow_images import follow_images
+
+Readings = dict[str, Reading]
 
 
 class Topology(NamedTuple):
@@ -32,6 +42,14 @@ class Topology(NamedTuple):
     notes: list[str]
 
 
+class _Class(NamedTuple):
+    """One class in every array, unlisted ones included."""
+
+    readings: Readings
+    found: Shapes
+    changes: dict[str, Change | None]
+
+
 def find_topology(
     given: Representations,
     rows: np.ndarray,
@@ -40,27 +58,46 @@ def find_topology(
     n_jobs: int | None,
 ) -> Topology:
     """The topology of the classes, whose row numbers are `rows[span]` for each of the `spans`."""
-    names = list(given.arrays)
+    names, source = list(given.arrays), StepSource(given, rows)
     # Jobs come from generators, so that only the layers being worked on are held twice.
     clouds = (
         (given.arrays[name][rows[span]], settings.maxdim, settings.metric, settings.scale)
-        for name in names
         for span in spans
+        for name in names
     )
     found = iter(run_all(reading, clouds, n_jobs, "reading layers", len(names) * len(spans)))
-    readings = {name: [next(found) for _ in spans] for name in names}
+    readings = [{name: next(found) for name in names} for _ in spans]
 
-    def side(name: str | None) -> _Side | None:
-        return None if name is None else _Side(name, given.arrays[name][rows], readings[name])
+    classes = [_Class(own, Shapes({}, {}, {}), {}) for own in readings]
+    # A metric or a scale of the user's own asks for that reading of each layer.
+    if source.program and source.coordinates and settings.metric == "auto" and not settings.scale:
+        shared = (source.program, source.nodes, given.sources)
+        jobs = [
+            (*shared, source.inputs[span], own) for span, own in zip(spans, readings, strict=True)
+        ]
+        classes = run_all(_through_the_model, jobs, n_jobs, "following the model")
 
-    ends = ((side(given.sources.get(name)), side(name), spans) for name in names)
-    examined = run_all(_examine_layer, ends, n_jobs, "examining steps", len(names))
-    steps = [dict(zip(names, own, strict=True)) for own in zip(*examined, strict=True)]
-    paths = [({name: readings[name][i] for name in names}, own) for i, own in enumerate(steps)]
-    stories = run_all(follow, paths, n_jobs, "following features")
+    def ends(name: str) -> list[tuple[Reading, Reading, bool, Change | None]]:
+        before = given.sources.get(name, name)
+        return [
+            (own.readings[before], own.readings[name], name in own.changes, own.changes.get(name))
+            for own in classes
+        ]
+
+    layers = ((source.step(name), spans, ends(name)) for name in names)
+    examined = run_all(_examine, layers, n_jobs, "examining steps", len(names))
+    steps = [
+        {
+            name: replace(step, source=given.sources.get(name))
+            for name, step in zip(names, own, strict=True)
+        }
+        for own in zip(*examined, strict=True)
+    ]
+    paths = [(*each, list(given)) for each in zip(classes, steps, strict=True)]
+    stories = run_all(_follow, paths, n_jobs, "following features")
     return Topology(
-        {name: readings[name] for name in given},
-        {name: [None] * len(spans) for name in given},
+        {name: [own[name] for own in readings] for name in given},
+        {name: [own.found.shapes.get(name) for own in classes] for name in given},
         {
             name: [
                 listed_transition(own, name, given, rows[span])
@@ -72,39 +109,73 @@ def find_topology(
             tuple(listed_feature(feature, given, rows[span]) for feature in story)
             for story, span in zip(stories, spans, strict=True)
         ),
-        _notes(settings, [readings[name] for name in given]),
+        _notes(settings, classes, list(given)),
     )
 
 
-class _Side(NamedTuple):
-    """One end of a step: the chosen rows of a layer, and each class's reading of them."""
+def _through_the_model(
+    program: Program,
+    nodes: dict[str, int],
+    sources: dict[str, str],
+    points: np.ndarray,
+    readings: Readings,
+) -> _Class:
+    found = true_shapes(program, nodes, sources, points, readings)
+    images, changes = found.images, {}
+    for name, image in images.items():
+        if (old := images.get(sources.get(name, name))) is not None:
+            changes[name] = None if image is old else image.since(old)
+    return _Class(readings, found, changes)
 
-    name: str
-    points: np.ndarray
-    readings: list[Reading]
 
-
-def _examine_layer(before: _Side | None, after: _Side, spans: list[slice]) -> list[Transition]:
-    if before is None:
-        return [Transition()] * len(spans)
-    step = Step(before.points, after.points)
-    sizes = [span.stop - span.start for span in spans]
-    mixed = mixed_rows(step, np.repeat(np.arange(len(spans)), sizes))
-    return [
-        replace(
-            examine(step, span, old, new),
-            source=before.name,
-            mixed=mixed[(span.start <= mixed) & (mixed < span.stop)] - span.start,
+def _examine(
+    step: Step | None, spans: list[slice], ends: list[tuple[Reading, Reading, bool, Change | None]]
+) -> list[Transition]:
+    """The verdict for each class. Without a step there is none."""
+    if step is None:
+        return [Transition(rounded=np.empty(0, np.int64), witnesses=witnesses(()))] * len(spans)
+    mixed, found = mixed_rows(step, spans), []
+    for span, (before, after, imaged, change) in zip(spans, ends, strict=True):
+        if imaged and isinstance(step, KnownStep):
+            own = examine_images(step, span, before, after, change)
+        else:
+            own = examine(step, span, before, after)
+        found.append(
+            replace(own, mixed=mixed[(span.start <= mixed) & (mixed < span.stop)] - span.start)
         )
-        for span, old, new in zip(spans, before.readings, after.readings, strict=True)
-    ]
+    return found
 
 
-def _notes(settings: Settings, layers: list[list[Reading]]) -> list[str]:
-    sampled = sum(any(each.neighbourhoods.sampled for each in layer) for layer in layers)
-    voids = f", its voids from {VOID_POINTS}" if settings.maxdim == 2 else ""
-    note = (
-        f"In {sampled} of the layers a class had a high local dimension, and was read from a "
-        f"sample of at most {HIGH_DIMENSION_POINTS:,} points{voids}."
-    )
-    return [note] if sampled else []
+def _follow(own: _Class, steps: dict[str, Transition], listed: list[str]) -> list[Feature]:
+    if own.changes.keys() == steps.keys():
+        features = follow_images(own.found.images, own.changes, own.readings, steps)
+    else:
+        features = follow(own.readings, steps)
+    return with_angles(features, {name: own.readings[name] for name in listed})
+
+
+def _notes(settings: Settings, classes: list[_Class], layers: list[str]) -> list[str]:
+    notes = []
+    if sampled := sum(
+        any(own.readings[name].neighbourhoods.sampled for own in classes) for name in layers
+    ):
+        voids = f", its voids from {VOID_POINTS}" if settings.maxdim == 2 else ""
+        notes.append(
+            f"In {sampled} of the layers a class had a high local dimension, and was read from a "
+            f"sample of at most {HIGH_DIMENSION_POINTS:,} points{voids}."
+        )
+    for fallback, instead in (
+        ("estimated", "estimated from patches"),
+        ("read", "read from distances"),
+    ):
+        past = [
+            name
+            for name in layers
+            if any(own.found.fallbacks.get(name) == fallback for own in classes)
+        ]
+        if past:
+            notes.append(
+                f"In {len(past)} of the layers, first in {past[0]!r}, the model could not be "
+                f"followed further or was past its budget, so numbers were {instead}."
+            )
+    return notes

@@ -57,6 +57,7 @@ def record_program(trace: Trace, slots: dict[str, list[Slot]]) -> Program | None
         return Program(
             *as_nodes(recorder.root, known | {INPUT: recorder.root}, in_float64),
             tuple(shape) if in_float64 else None,
+            all(slot.call == ROOT for slot in slots[INPUT]),
         )
     return None
 

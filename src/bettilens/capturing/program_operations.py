@@ -54,7 +54,8 @@ _CONTINUOUS = (_PRODUCTS | (ELEMENTWISE - JUMPS)) | _names(
     """adaptive_max_pool1d adaptive_max_pool2d amax amin baddbmm bilinear cdist glu group_norm gru
     gru_cell instance_norm layer_norm linalg_vector_norm local_response_norm log_softmax logsumexp
     lstm lstm_cell max max_pool1d max_pool2d max_pool3d min multi_head_attention_forward norm
-    normalize prod rms_norm rnn_relu rnn_tanh scaled_dot_product_attention softmax softmin std var"""
+    normalize prod rms_norm rnn_relu rnn_tanh scaled_dot_product_attention softmax softmin std
+    var"""
 )
 _USUAL_THRESHOLDS = {"relu6": (6,), "hardsigmoid": (-3, 3), "hardswish": (-3, 3)}
 

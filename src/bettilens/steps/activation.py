@@ -96,7 +96,7 @@ class Activation:
         if self.pieces is not None:
             return not self.pieces.rises.any()
         grid = _GRID[::8, None]
-        return not len(find_jumps(self._of_number, np.stack([grid[:-1], grid[1:]], axis=1))[0])
+        return not len(find_jumps(self.of_number, np.stack([grid[:-1], grid[1:]], axis=1))[0])
 
     @cached_property
     def one_to_one(self) -> bool:
@@ -104,7 +104,7 @@ class Activation:
         if self.pieces is not None:
             signs, rises = np.sign(self.pieces.slopes), self.pieces.rises
             return bool((signs * signs[0] > 0).all() and (rises * signs[0] >= 0).all())
-        y = self._of_number(_GRID[:, None])
+        y = self.of_number(_GRID[:, None])
         with np.errstate(invalid="ignore"):
             steps = np.nan_to_num(np.diff(y, axis=0), posinf=0, neginf=0)
             steps *= np.sign(steps.sum(axis=0))
@@ -113,7 +113,8 @@ class Activation:
                 return bool((steps > 0).all())
             return bool(steps.any(axis=0).all() and not (steps < -_EXACT * np.abs(y[1:])).any())
 
-    def _of_number(self, x: np.ndarray) -> np.ndarray:
+    def of_number(self, x: np.ndarray) -> np.ndarray:
+        """Every unit's value at each number of a column."""
         return self.function(x.repeat(self.columns, axis=1))
 
 

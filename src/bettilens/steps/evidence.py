@@ -1,6 +1,11 @@
-"""Find what a step glued, squeezed, cut and stretched. Rows are numbered within the step."""
+"""Find what a step glued, squeezed, cut and stretched, from the rows on its two sides.
 
-from collections import Counter
+Rows are numbered within their class.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import nnls
@@ -10,61 +15,112 @@ from bettilens.estimation.reading import Reading, chance_gap
 from bettilens.geometry.distances import pair_distances
 from bettilens.geometry.graphs import adjacency
 from bettilens.geometry.sampling import spread_out
-from bettilens.steps.complex import DETOUR, Layer
 from bettilens.steps.records import Transition, Unit
+from bettilens.steps.skeleton import DETOUR, Skeleton
 from bettilens.steps.step import STEEP, Step
+from bettilens.steps.witnesses import TRIALS
 
 FAR = 1.5  # rows this many chance gaps apart are in different parts of the cloud
 TOUCH = 1e-3  # two patches meet if they come this near, as a share of their size
-_TRIALS = 12  # pairs of patches tried
+_PATCH_TRIALS = 12  # pairs of patches tried
 _NAMED_PAIRS = 256  # pairs of rows from which the units are named
+_NAMED_UNITS = 32
+
+
+class _Motion:
+    """How a step moved the neighbours of one class, and which rows became neighbours."""
+
+    def __init__(self, step: Step, rows: slice, before: Reading, after: Reading) -> None:
+        self.x, self.y = x, y = step.x[rows], step.y[rows]
+        self.old, self.new = old, new = before.neighbourhoods, after.neighbourhoods
+        self.edges = _edges(old)
+        self.lengths = pair_distances(x, self.edges)
+        self.gains = gains = pair_distances(y, self.edges) / self.lengths
+        self.usual = usual = float(np.median(gains[gains > 0])) if gains.any() else 1.0
+        self.parted = _gaps(new, self.edges) > 1
+        # An elementwise step keeps its units of length, so it stretches only with a slope above 1.
+        self.pulled = gains > STEEP * usual
+        if self.pulled.any() and step.elementwise:
+            self.pulled &= gains > 1.5
+
+        self.same, joined = _coincident(old, new), _edges(new)
+        gaps = _gaps(old, joined)
+        self.joined = joined[gaps > 1]
+        self.met = met = joined[(gaps > FAR) & ~old.outlier[joined].any(axis=1)]
+        self.close = met[pair_distances(y, met) < usual / STEEP * pair_distances(x, met)]
+        self.betti = before.barcode.betti(), after.barcode.betti()
+
+    def transition(self, glued: np.ndarray, torn: np.ndarray) -> Transition:
+        """The verdict with this glue and these cuts. What else moved is a squeeze or a stretch."""
+        old, edges = self.old, self.edges
+        stretched = np.unique(edges[self.pulled & ~np.isin(edges, _beside(old, torn)).any(axis=1)])
+        squeezed = np.setdiff1d(np.r_[self.same, self.close], _beside(old, glued))
+        was, now = self.betti
+        if was != now and not (len(glued) or len(squeezed) or len(stretched) or len(torn)):
+            # Nothing moved far, but rows may have crossed the line between joined and apart.
+            if now[0] > was[0] or (now[0] == was[0] and not len(self.met)):
+                stretched = np.unique(edges[self.parted])
+            if not len(stretched) and now[0] <= was[0]:
+                squeezed = np.unique(self.joined)
+        torn = np.unique(np.sort(torn, axis=1), axis=0)
+        return Transition(glued=np.unique(glued), squeezed=squeezed, torn=torn, stretched=stretched)
+
+
+def moved(
+    step: Step, rows: slice, before: Reading, after: Reading, glued: np.ndarray, torn: np.ndarray
+) -> Transition:
+    """The verdict on a step whose glued rows and torn pairs are known."""
+    return _Motion(step, rows, before, after).transition(glued, torn)
 
 
 def examine(step: Step, rows: slice, before: Reading, after: Reading) -> Transition:
-    """What `step` did to the class in `rows`, given that class's readings on both sides."""
-    x, y, old, new = step.x[rows], step.y[rows], before.neighbourhoods, after.neighbourhoods
-    edges = _edges(old)
-    lengths = pair_distances(x, edges)
-    gains = pair_distances(y, edges) / lengths
-    usual = float(np.median(gains[gains > 0])) if gains.any() else 1.0
+    """What `step` did to the class in `rows`, given that class's readings on both sides.
 
-    parted = _gaps(new, edges) > 1
-    torn, cutters = _torn(step, x, y, edges, lengths, gains, usual, parted)
-    if torn.any() and not step.elementwise:
-        # With no unit to show a jump, a gap counts only if the layer has no short way round it.
-        torn[torn] = ~Layer(after).carry(edges[torn].T, DETOUR)[0]
-    # An elementwise step keeps its units of length, so it stretches only with a slope above 1.
-    pulled = gains > STEEP * usual
-    if pulled.any() and step.elementwise:
-        pulled &= gains > 1.5
-    stretched = np.setdiff1d(edges[pulled & ~torn], edges[torn])
+    The rows suggest a glue or a cut. It stands unless the step could prove it and does not.
+    """
+    motion = _Motion(step, rows, before, after)
+    torn, cutters = _torn(step, rows, motion, after)
+    jumps = step.prove_cut(torn + rows.start) if len(torn) else None
+    if jumps is not None and not len(jumps):
+        torn, cutters = torn[:0], []
 
-    same = _coincident(old, new)
-    met = _edges(new)
-    met = met[(_gaps(old, met) > FAR) & ~old.outlier[met].any(axis=1)]
-    close = met[pair_distances(y, met) < usual / STEEP * pair_distances(x, met)]
-    glued, gluers = _glued(step, x, y, old, new, same, close)
-    beside = old.rows[old.near[old.inlier[glued.ravel()]]]
-    squeezed = np.setdiff1d(np.r_[same, close], np.append(glued, beside))
+    rounded = step.coincidences(rows)[1]
+    glued, gluers = _glued(step, motion, rounded)
+    meetings = step.prove_glue(glued + rows.start, [rows]) if len(glued) else None
+    if meetings is not None and not len(meetings):
+        glued, gluers = glued[:0], []
 
-    was, now = before.barcode.betti(), after.barcode.betti()
-    if was != now and not (len(glued) or len(squeezed) or len(stretched) or torn.any()):
-        # Nothing moved far, but something crossed the line between joined and apart.
-        if len(edges) and (now[0] > was[0] or (now[0] == was[0] and parted.any() and not len(met))):
-            stretched = np.unique(edges[_largest(_gaps(new, edges))])
-        else:
-            joined = _edges(new)
-            squeezed = np.unique(joined[_largest(_gaps(old, joined))]) if len(joined) else old.rows
+    found = motion.transition(glued, torn)
     # The proof can be costly in a wide layer, and matters only if there is something to lose.
-    wanted = x.shape[1] <= 128 or step.elementwise or sum(was) > 1 or len(squeezed) > 0
-    return Transition(
+    at_stake = sum(motion.betti[0]) > 1 or len(found.squeezed) > 0
+    wanted = step.x.shape[1] <= 128 or at_stake or step.elementwise
+    return replace(
+        found,
         one_to_one=wanted and step.one_to_one,
-        glued=np.unique(glued),
-        squeezed=squeezed,
-        torn=np.unique(np.sort(edges[torn], axis=1), axis=0),
-        stretched=stretched,
-        units=tuple(sorted(cutters + gluers, key=lambda unit: (-unit.count, unit.index))),
+        units=by_count(cutters + gluers),
+        rounded=rounded,
+        witnesses=witnesses(step.sample_shape, meetings, jumps),
     )
+
+
+def by_count(units: Iterable[Unit]) -> tuple[Unit, ...]:
+    return tuple(sorted(units, key=lambda unit: (-unit.count, unit.index)))
+
+
+def witnesses(
+    sample: tuple[int, ...], glue: np.ndarray | None = None, cut: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """Some pairs of flattened inputs for each verdict, in the shape that the model takes."""
+    shape = (2, *sample)
+    return {
+        kind: np.empty((0, *shape)) if pairs is None else pairs[:TRIALS].reshape(-1, *shape)
+        for kind, pairs in (("glue", glue), ("cut", cut))
+    }
+
+
+def _beside(cloud: Neighbourhoods, rows: np.ndarray) -> np.ndarray:
+    """Some rows and their neighbours."""
+    return np.append(rows, cloud.rows[cloud.near[cloud.inlier[rows.ravel()]]])
 
 
 def _edges(cloud: Neighbourhoods) -> np.ndarray:
@@ -81,21 +137,16 @@ def _gaps(cloud: Neighbourhoods, pairs: np.ndarray) -> np.ndarray:
     return pair_distances(cloud.points, pairs) / scales
 
 
-def _largest(values: np.ndarray) -> np.ndarray:
-    return (values > 1) | (values == values.max())
-
-
 def _torn(
-    step: Step,
-    x: np.ndarray,
-    y: np.ndarray,
-    edges: np.ndarray,
-    lengths: np.ndarray,
-    gains: np.ndarray,
-    usual: float,
-    parted: np.ndarray,
+    step: Step, rows: slice, motion: _Motion, after: Reading
 ) -> tuple[np.ndarray, list[Unit]]:
-    """A mask of the edges that were cut, and the units that cut them."""
+    """The pairs of neighbours that were cut, and the units that cut them."""
+    x, y, edges, lengths = motion.x, motion.y, motion.edges, motion.lengths
+    gains, usual, parted = motion.gains, motion.usual, motion.parted
+    if step.continuous:
+        return edges[:0], []
+    if (leaps := step.leaps(edges + rows.start)) is not None:
+        return edges[leaps], []
     reach = np.zeros(len(x))
     np.maximum.at(reach, edges[:, 0], lengths)
     leaps = gains * lengths > 2 * reach[edges[:, 0]]
@@ -108,7 +159,10 @@ def _torn(
         torn[torn] = (heads * tails).sum(axis=1) == 0
     if not step.elementwise:
         torn &= gains > STEEP * usual
-        return torn & (torn.any() and not step.linear), []
+        if not torn.any() or step.linear:
+            return edges[:0], []
+        # With no unit to show a jump, a gap counts only if the layer has no short way round it.
+        return edges[torn][~Skeleton(after).carry(edges[torn].T, DETOUR)[0]], []
 
     # A slope cuts only if the reading sees the gap. A jump cuts if it outruns the neighbourhood,
     # even where it leaves pieces too small to be seen.
@@ -116,7 +170,7 @@ def _torn(
     heads, tails = edges[suspects].T
     blame = (np.abs(y[heads] - y[tails]) - np.abs(x[heads] - x[tails])).argmax(axis=1)
     cut = np.zeros(len(edges), bool)
-    counts: Counter[tuple[int, str, float]] = Counter()
+    taken_by: dict[tuple[int, str, float], list[int]] = defaultdict(list)
     for index in np.unique(blame).tolist():
         own = suspects[blame == index]
         low, high = np.sort(x[edges[own], index], axis=1).T
@@ -126,11 +180,14 @@ def _torn(
             if found is not None:
                 taken = own[across & (torn[own] | (found[0] == "jump"))]
                 cut[taken] = True
-                counts[index, *found] += len(taken)
+                taken_by[index, *found] += taken.tolist()
             own, low, high = own[~across], low[~across], high[~across]
     if not cut.any() or step.linear:
-        return np.zeros(len(edges), bool), []
-    return cut, [Unit(*key, count) for key, count in counts.items() if count]
+        return edges[:0], []
+    units = [
+        Unit(*key, len(own), rows=np.unique(edges[own])) for key, own in taken_by.items() if own
+    ]
+    return edges[cut], units
 
 
 def _coincident(old: Neighbourhoods, new: Neighbourhoods) -> np.ndarray:
@@ -142,16 +199,10 @@ def _coincident(old: Neighbourhoods, new: Neighbourhoods) -> np.ndarray:
     return np.c_[np.flatnonzero(moved), partner[moved]]
 
 
-def _glued(
-    step: Step,
-    x: np.ndarray,
-    y: np.ndarray,
-    old: Neighbourhoods,
-    new: Neighbourhoods,
-    same: np.ndarray,
-    close: np.ndarray,
-) -> tuple[np.ndarray, list[Unit]]:
+def _glued(step: Step, motion: _Motion, rounded: np.ndarray) -> tuple[np.ndarray, list[Unit]]:
     """The pairs of rows that were glued, and the units that glued them."""
+    x, y, old, new, close = motion.x, motion.y, motion.old, motion.new, motion.close
+    same = motion.same[~np.isin(motion.same, rounded).any(axis=1)]
     if len(same) + len(close) == 0 or step.one_to_one:
         return same[:0], []
     # Rounding alone joins neighbours where the slope is slight. That is glue only if it reaches
@@ -161,15 +212,17 @@ def _glued(
         same, close = same[sure | erased(step, x, y, same)], close[erased(step, x, y, close)]
     else:
         same = same[np.isin(same[:, 1], same[_gaps(old, same) > 1, 1])]
-    # Two sampled threads that cross or overlap rarely share a point. But then the patches around
-    # the two rows meet, which they do not if the threads only pass each other.
+    # Two sampled curves that cross or overlap rarely share a point. But then the patches around
+    # the two rows meet, which they do not if the curves only pass each other.
     gaps = _gaps(new, close)
     order = np.argsort(gaps, kind="stable")
     widest = -1.0
     for i in order[
-        np.union1d(np.arange(len(order))[: _TRIALS // 2], spread_out(len(order), _TRIALS // 2))
+        np.union1d(
+            np.arange(len(order))[: _PATCH_TRIALS // 2], spread_out(len(order), _PATCH_TRIALS // 2)
+        )
     ][::-1]:
-        a, b = (np.append(row, old.rows[old.near[old.inlier[row]]]) for row in close[i])
+        a, b = (_beside(old, row) for row in close[i, :, None])
         if patches_meet(new.points[a], new.points[b]) and patches_meet(y[a], y[b]):
             widest = gaps[i]
             break
@@ -179,13 +232,16 @@ def _glued(
 
     named = pairs[spread_out(len(pairs), _NAMED_PAIRS)]
     losses = _losses(step, x, y, named, np.ones(x.shape[1], bool))
-    counts = np.count_nonzero(losses > losses.max(axis=1, keepdims=True) / 4, axis=0)
+    blamed = losses > losses.max(axis=1, keepdims=True) / 4
+    counts = np.count_nonzero(blamed, axis=0)
     units = []
-    for index in np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), 8)].tolist():
+    for index in np.argsort(-counts, kind="stable")[
+        : min(np.count_nonzero(counts), _NAMED_UNITS)
+    ].tolist():
         value = x[named[losses[:, index].argmax()], index].mean()
         count = max(round(counts[index] * len(pairs) / len(named)), 1)
         kind, at, below = step.curve(index).loss_near(value, step.folds[index])
-        units.append(Unit(index, kind, at, count, below))
+        units.append(Unit(index, kind, at, count, below, np.unique(named[blamed[:, index]])))
     return pairs, units
 
 

@@ -12,19 +12,23 @@ _SAMPLE = 1024  # rows of the class, and of the other classes, that they are mea
 _NEIGHBOURS = 10
 
 
-def mixed_rows(step: Step, classes: np.ndarray) -> np.ndarray:
+def mixed_rows(step: Step, spans: list[slice]) -> np.ndarray:
     """The rows that the step sent to the same place as a row of another class."""
-    if classes[0] == classes[-1]:
-        return np.empty(0, np.int64)
-    new = distinct_rows(step.y)[1]
-    mixed = np.zeros(len(new), bool)
-    if (shared := _shared(new, classes)).any() and not step.one_to_one:
+    classes = np.repeat(np.arange(len(spans)), [span.stop - span.start for span in spans])
+    if len(spans) == 1:
+        return classes[:0]
+    rows = np.flatnonzero(_shared(distinct_rows(step.y)[1], classes))
+    if len(rows) and not step.one_to_one:
         # A place that held both classes already counts only if more rows have joined it.
-        old = distinct_rows(step.x)[1]
-        mixed = shared & (np.bincount(new)[new] > np.bincount(old)[old])
+        old, new = (distinct_rows(side)[1] for side in step.exact(rows))
+        rows = rows[_shared(new, classes[rows]) & (np.bincount(new)[new] > np.bincount(old)[old])]
+    else:
+        rows = rows[:0]
     if step.y.shape[1] <= _NEIGHBOURS and not step.one_to_one:
-        mixed[_interleaved(step, classes)] = True
-    return np.flatnonzero(mixed)
+        pairs = _interleaved(step, classes)
+        proof = step.prove_glue(pairs, spans) if len(pairs) else None
+        rows = np.union1d(rows, pairs) if proof is None or len(proof) else rows
+    return rows
 
 
 def _shared(places: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -34,20 +38,20 @@ def _shared(places: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def _interleaved(step: Step, classes: np.ndarray) -> np.ndarray:
-    """Rows whose nearest neighbour is now of a class that was far, if the classes' patches meet.
+    """Rows with their nearest neighbours, of a class that was far, if the classes' patches meet.
 
     In a wide layer patches never meet, so only narrow ones are searched.
     """
     sample = spread_out(len(classes), 8 * _SAMPLE)
     x, y, classes = step.x[sample], step.y[sample], classes[sample]
     if len(sample) <= 2 * _NEIGHBOURS:
-        return sample[:0]
+        return np.empty((0, 2), np.int64)
     near = neighbours(y / magnitude(y), 1)[1][:, 0]
     pairs = np.c_[np.arange(len(y)), near][classes[near] != classes]
     pairs = pairs[erased(step, x, y, pairs)] if len(pairs) and step.elementwise else pairs
     trials = pairs[spread_out(len(pairs), 8)]
     if len(trials) == 0:
-        return sample[:0]
+        return np.empty((0, 2), np.int64)
     before, apart, meeting = cross_distances(x[trials.ravel()], x), pair_distances(x, pairs), []
     patches = np.argpartition(before, _NEIGHBOURS, axis=1)[:, : _NEIGHBOURS + 1]
     for i, (a, b) in enumerate(trials):
@@ -59,4 +63,4 @@ def _interleaved(step: Step, classes: np.ndarray) -> np.ndarray:
         )
         if before[2 * i, b] > STEEP * reach and patches_meet(y[own[0]], y[own[1]]):
             meeting.append(reach)
-    return sample[pairs[apart > STEEP * np.median(meeting)]].ravel() if meeting else sample[:0]
+    return sample[pairs[apart > STEEP * np.median(meeting or [np.inf])]]

@@ -58,11 +58,13 @@ class Program:
         nodes: Each after its parents. The first is the input.
         layers: For each captured array that could be followed, its node.
         sample_shape: The shape of one input of the model, or None if it cannot be run again.
+        takes_coordinates: Whether the input is the user's numbers, and no embedding of tokens.
     """
 
     nodes: tuple[Node, ...]
     layers: dict[str, int]
     sample_shape: tuple[int, ...] | None
+    takes_coordinates: bool
 
     @cached_property
     def dominators(self) -> list[int]:

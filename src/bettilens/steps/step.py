@@ -15,7 +15,12 @@ _UNITS = 512  # a wider layer applies one function to all its units, so these sp
 
 
 class Step:
-    """The map from the rows of `x` to those of `y`. Each question is answered on first use."""
+    """The map from the rows of `x` to those of `y`. Each question is answered on first use.
+
+    `KnownStep` answers the same questions from the model.
+    """
+
+    sample_shape: tuple[int, ...] = ()
 
     def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
         self.x, self.y = x, y
@@ -87,6 +92,11 @@ class Step:
             return None
         return np.append(np.linalg.svd(weights, compute_uv=False), np.zeros(rank))[: max(rank, 1)]
 
+    @cached_property
+    def continuous(self) -> bool:
+        """Whether the step is known to be continuous, which no array can show."""
+        return False
+
     @property
     def linear(self) -> bool:
         return self._gains is not None
@@ -96,6 +106,27 @@ class Step:
         if self._units is not None and not (self._units[0].any() or self._units[1].any()):
             return True
         return self._gains is not None and bool(self._gains[-1] > _ROUNDING * self._gains[0])
+
+    def exact(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows before and after the step, with as little rounding as can be had."""
+        return self.x[rows], self.y[rows]
+
+    def coincidences(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Of the distinct rows in a slice that the step made equal: pairs that are known to be
+        equal without rounding too, and the rows that are known not to be."""
+        return np.empty((0, 2), np.int64), np.empty(0, np.int64)
+
+    def leaps(self, pairs: np.ndarray) -> np.ndarray | None:
+        """A mask of the pairs that a jump parted, where the step knows better than its arrays."""
+        return None
+
+    def prove_glue(self, pairs: np.ndarray, classes: list[slice]) -> np.ndarray | None:
+        """Inputs near these pairs of rows that the step glues; None if it cannot be run."""
+        return None
+
+    def prove_cut(self, pairs: np.ndarray) -> np.ndarray | None:
+        """Inputs between these pairs of rows that the step tears; None if it cannot be run."""
+        return None
 
     def curve(self, index: int) -> "Curve":
         if index not in self._curves:

@@ -8,6 +8,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 SAME = 1e-12  # outputs this near, as a share of their size, are one point in float64
 DISTINCT = 1e-7  # and these are two
+TRIALS = 8  # pairs from which a proof of one verdict is sought
 _SECTIONS, _ROUNDS = 16, 7  # a segment narrows to 4e-9 of its length
 _NEWTON_STEPS = 12
 _DIFFERENCE = 1e-6

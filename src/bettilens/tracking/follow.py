@@ -1,45 +1,44 @@
-"""Follow each component and loop of one class from where it appears to where it ends."""
+"""Follow each component and loop of one class from where it appears to where it ends, by the
+complexes in which each layer was read."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bettilens.estimation.reading import Reading
-from bettilens.steps.complex import DETOUR, Layer
 from bettilens.steps.records import Transition
+from bettilens.steps.skeleton import DETOUR, Skeleton
 from bettilens.tracking.feature import Feature
-from bettilens.tracking.induced import carry_components, carry_loops, echelon
+from bettilens.tracking.induced import (
+    Outcome,
+    carry_components,
+    carry_loops,
+    echelon,
+    loop_outcomes,
+    trunk_of,
+)
 
 
 @dataclass(frozen=True)
-class _Cohort:
+class _Basis:
     """The features of one dimension in the layer where some of them appeared.
 
     `members` lists the numbers of all that layer's features, eldest first, and `columns` which of
-    the layer's counted bars each was. Only those in `alive` are this cohort's to follow.
+    the layer's counted bars each was. Only those in `alive` are this basis's to follow.
     """
 
     dim: int
-    layer: Layer
+    layer: Skeleton
     members: list[int]
     columns: list[int]
     alive: frozenset[int]
-    whole: np.ndarray  # a mask of the layer's links that no step has cut
-
-
-@dataclass(frozen=True)
-class _Sighting:
-    """How a feature shows in a later layer: as a class there, or not, for a reason."""
-
-    image: int = 0
-    fate: str | None = None
-    into: int | None = None
+    whole: np.ndarray  # a mask of the layer's edges that no step has cut
 
 
 @dataclass(frozen=True)
 class _State:
-    layer: Layer
-    cohorts: list[_Cohort]
+    layer: Skeleton
+    bases: list[_Basis]
     bars: dict[int, int | None]  # for each living feature, its bar
 
 
@@ -47,33 +46,30 @@ def follow(readings: dict[str, Reading], steps: dict[str, Transition]) -> list[F
     """The features of a class, given its reading in each layer and the step into each."""
     features: list[Feature] = []
     states: dict[str, _State] = {}
-    trunk, name = set(), next(reversed(readings))
-    while name not in trunk:
-        trunk.add(name)
-        name = steps[name].source or name
+    trunk = trunk_of(steps)
 
     for name, reading in readings.items():
-        step, layer = steps[name], Layer(reading)
+        step, layer = steps[name], Skeleton(reading)
         previous = None if step.source is None else states[step.source]
         state = _State(layer, [], {})
         for dim in range(min(len(reading.barcode), 2)):
-            claims = _Claims(dim, layer)
-            for cohort in previous.cohorts if previous else []:
-                if previous and cohort.dim == dim:
-                    for number, end in _advance(cohort, previous, step, state, claims, features):
+            claims = Claims(dim, layer)
+            for basis in previous.bases if previous else []:
+                if previous and basis.dim == dim:
+                    for number, end in _advance(basis, previous, step, state, claims, features):
                         if name in trunk or features[number].born not in trunk:
                             features[number] = replace(features[number], ended=name, **end)
-            _welcome(name, step, state, claims, features)
+            _start_features(name, step, state, claims, features)
         for number, bar in state.bars.items():
             features[number].bars[name] = bar
         states[name] = state
     return features
 
 
-class _Claims:
+class Claims:
     """Which of a layer's counted bars belong to features that were there before."""
 
-    def __init__(self, dim: int, layer: Layer) -> None:
+    def __init__(self, dim: int, layer: Skeleton) -> None:
         self.dim = dim
         self.bars = np.flatnonzero(layer.reading.barcode.counted[dim]).tolist()
         self.owners: dict[int, int] = {}
@@ -89,116 +85,102 @@ class _Claims:
 
 
 def _advance(
-    cohort: _Cohort,
+    basis: _Basis,
     previous: _State,
     step: Transition,
     state: _State,
-    claims: _Claims,
+    claims: Claims,
     features: list[Feature],
 ) -> list[tuple[int, dict]]:
-    """Move a cohort into `state`. Returns the features that ended, and how."""
-    if cohort.dim == 0:
-        sightings = _sight_components(cohort, previous, state.layer)
+    """Move a basis into `state`. Returns the features that ended, and how."""
+    if basis.dim == 0:
+        outcomes = _map_components(basis, previous, state.layer)
     else:
-        cohort, sightings = _sight_loops(cohort, previous.layer, step, state.layer)
+        basis, outcomes = _map_loops(basis, previous.layer, step, state.layer)
 
     endings = []
-    for number, sighting in sightings.items():
+    for number, outcome in outcomes.items():
         feature = features[number]
-        bar = claims.claim(number, sighting.image)
-        if bar is None and sighting.image:
-            elder = claims.owners.get(sighting.image.bit_length() - 1)
-            sighting = _Sighting(fate="merged", into=elder)
-        cause = None if bar is not None else _cause(feature, sighting, step, previous.bars[number])
+        bar = claims.claim(number, outcome.image)
+        if bar is None and outcome.image:
+            elder = claims.owners.get(outcome.image.bit_length() - 1)
+            outcome = Outcome(fate="merged", into=elder)
+        was, original = previous.bars[number], feature.born == features[0].born
+        cause = None if bar is not None else _cause(feature, outcome, step, was, original)
         if cause is None:
             state.bars[number] = bar
         else:
-            fate = sighting.fate or ("merged", "closed" if cause == "glue" else "cut")[feature.dim]
-            endings.append(
-                (number, {"ended_by": cause, "fate": fate, "merged_into": sighting.into})
-            )
-    if alive := cohort.alive.intersection(state.bars):
-        state.cohorts.append(replace(cohort, alive=alive))
+            fate = outcome.fate or ("merged", "closed" if cause == "glue" else "cut")[feature.dim]
+            cause = cause if cause in step.kinds else None
+            endings.append((number, {"ended_by": cause, "fate": fate, "merged_into": outcome.into}))
+    if alive := basis.alive.intersection(state.bars):
+        state.bases.append(replace(basis, alive=alive))
     return endings
 
 
-def _cause(feature: Feature, sighting: _Sighting, step: Transition, was: int | None) -> str | None:
+def _cause(
+    feature: Feature, outcome: Outcome, step: Transition, was: int | None, original: bool
+) -> str | None:
     """What ended a feature that does not show in this layer, or None if it is only hidden."""
-    if sighting.fate == "cut":
+    if outcome.fate == "cut":
         return "cut"
     if np.isin(feature.rows, step.glued).any():
         return "glue"
-    if sighting.fate is not None and was is not None and not step.one_to_one:
-        return "squeeze"
-    # What only a squeeze or a stretch made was never more than an effect of the sample's spacing.
-    if feature.born_by in ("squeeze", "stretch"):
-        return "squeeze" if sighting.fate else "stretch"
+    # What no cut or glue made was never more than an effect of the sample's spacing.
+    fleeting = feature.born_by in ("squeeze", "stretch") or (
+        feature.born_by is None and not original
+    )
+    if fleeting or (outcome.fate is not None and was is not None and not step.one_to_one):
+        return "squeeze" if outcome.fate else "stretch"
     return None
 
 
-def _sight_components(cohort: _Cohort, previous: _State, layer: Layer) -> dict[int, _Sighting]:
-    groups, overlap = carry_components(cohort.layer, layer)
+def _map_components(basis: _Basis, previous: _State, layer: Skeleton) -> dict[int, Outcome]:
+    groups, overlap = carry_components(basis.layer, layer)
     onward = carry_components(previous.layer, layer)[1]
     eldest: dict[int, int] = {}
-    sightings = {}
-    for number, column in zip(cohort.members, cohort.columns, strict=True):
+    outcomes = {}
+    for number, column in zip(basis.members, basis.columns, strict=True):
         elder = eldest.setdefault(groups[column], number)
-        if number not in cohort.alive:
+        if number not in basis.alive:
             continue
         if elder != number:
-            sightings[number] = _Sighting(fate="merged", into=elder)
+            outcomes[number] = Outcome(fate="merged", into=elder)
             continue
-        # Of a component that was cut, the largest piece carries on its name, then and from then on.
+        # Of a component that was cut, the largest part carries on its name, then and from then on.
         was = previous.bars[number]
         shares = overlap[column] if was is None else onward[was]
-        sightings[number] = _Sighting(int(shares.any()) << int(shares.argmax()))
-    return sightings
+        outcomes[number] = Outcome(int(shares.any()) << int(shares.argmax()))
+    return outcomes
 
 
-def _sight_loops(
-    cohort: _Cohort, source: Layer, step: Transition, layer: Layer
-) -> tuple[_Cohort, dict[int, _Sighting]]:
-    old, width = cohort.layer, len(cohort.members)
-    worth = old.reading.cocycles[:, cohort.columns]
+def _map_loops(
+    basis: _Basis, source: Skeleton, step: Transition, layer: Skeleton
+) -> tuple[_Basis, dict[int, Outcome]]:
+    old, width = basis.layer, len(basis.members)
+    cocycles = old.reading.cocycles[:, basis.columns]
     joined, carried = layer.carry(old.pairs)
     uncut = set(range(width))
     if len(step.torn):
         at_a_tear = np.isin(old.pairs, step.torn).any(axis=0)
         broke = ~joined & (at_a_tear | source.carry(old.pairs)[0])
-        cohort = replace(cohort, whole=cohort.whole & ~broke)
-        uncut = set(echelon(a for a, _ in carry_loops(old, worth, carried, cohort.whole)))
+        basis = replace(basis, whole=basis.whole & ~broke)
+        uncut = set(echelon(a for a, _ in carry_loops(old, cocycles, carried, basis.whole)))
 
-    classes = carry_loops(old, worth, carried, cohort.whole & joined)
-    wanted = {bit for bit in uncut if cohort.members[bit] in cohort.alive}
+    classes = carry_loops(old, cocycles, carried, basis.whole & joined)
+    wanted = {bit for bit in uncut if basis.members[bit] in basis.alive}
     if wanted - echelon(a for a, _ in classes).keys():
-        # Where the image is denser, a link spans several of the new ones. A short path stands in.
-        apart = np.flatnonzero(cohort.whole & ~joined)
+        # Where the image is denser, an edge spans several of the new ones. A short path stands in.
+        apart = np.flatnonzero(basis.whole & ~joined)
         joined[apart], carried[apart] = layer.carry(old.pairs[:, apart], DETOUR)
-        classes = carry_loops(old, worth, carried, cohort.whole & joined)
+        classes = carry_loops(old, cocycles, carried, basis.whole & joined)
 
-    # With the old class in the high bits, a basis gives each loop's image. With the new class
-    # there, its smallest vectors are the sums of loops that have become zero.
-    shift = layer.sizes[1]
-    images = echelon(a << shift | b for a, b in sorted(classes))
-    zeros = echelon(b << width | a for a, b in sorted(classes))
-    sightings = {}
-    for bit, number in enumerate(cohort.members):
-        if number not in cohort.alive:
-            continue
-        if bit not in uncut:
-            sightings[number] = _Sighting(fate="cut")
-        elif bit in zeros:
-            rest = echelon(vector for top, vector in zeros.items() if top < bit)
-            sum_of = echelon([zeros[bit] ^ 1 << bit], dict(rest)).keys() - rest.keys()
-            into = cohort.members[max(sum_of)] if sum_of else None
-            sightings[number] = _Sighting(fate="merged" if sum_of else "closed", into=into)
-        else:
-            sightings[number] = _Sighting(images.get(bit + shift, 0) & ~(-1 << shift))
-    return cohort, sightings
+    outcomes = loop_outcomes(classes, basis.members, uncut, layer.sizes[1])
+    return basis, {number: outcomes[number] for number in basis.members if number in basis.alive}
 
 
-def _welcome(
-    name: str, step: Transition, state: _State, claims: _Claims, features: list[Feature]
+def _start_features(
+    name: str, step: Transition, state: _State, claims: Claims, features: list[Feature]
 ) -> None:
     """Start a feature for each counted bar that no older one claimed."""
     layer, dim, first = state.layer, claims.dim, len(features)
@@ -219,7 +201,7 @@ def _welcome(
         columns = sorted(claims.owners, key=claims.owners.__getitem__)
         members = [claims.owners[column] for column in columns]
         born, whole = frozenset(range(first, len(features))), np.ones(layer.pairs.shape[1], bool)
-        state.cohorts.append(_Cohort(dim, layer, members, columns, born, whole))
+        state.bases.append(_Basis(dim, layer, members, columns, born, whole))
 
 
 def _origin(dim: int, rows: np.ndarray, step: Transition) -> str | None:
@@ -229,4 +211,5 @@ def _origin(dim: int, rows: np.ndarray, step: Transition) -> str | None:
     for kind in ("glue", "squeeze", "cut") if dim else ("cut",):
         if len(evidence[kind]) and (dim == 0 or np.isin(rows, evidence[kind]).any()):
             return kind
-    return "squeeze" if dim and step.kinds != {"stretch"} else "stretch"
+    kinds = ("squeeze", "stretch") if dim else ("stretch",)
+    return next((kind for kind in kinds if kind in step.kinds), None)

@@ -1,22 +1,33 @@
 """Say what the components and loops of one layer have become in a later one.
 
-Row i is the same sample in both, so each link of the earlier layer is a pair of rows in the later.
-A cycle of links that still hold has a class on each side. Those pairs of classes are all that
+Row i is the same sample in both, so each edge of the earlier layer is a pair of rows in the later.
+A cycle of edges that still hold has a class on each side. Those pairs of classes are all that
 there is to know: which loops still go round, which have closed, and which now agree.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from bettilens._util.jit import kernel
 from bettilens.geometry.graphs import components
-from bettilens.steps.complex import Layer
+from bettilens.steps.images.image import CommonGraph
+from bettilens.steps.records import Transition
+from bettilens.steps.skeleton import Skeleton
 
 _LEAST_OVERLAP = 3  # rows that a component must have in a later one to be part of it
 
 
-def carry_components(old: Layer, new: Layer) -> tuple[np.ndarray, np.ndarray]:
+class Outcome(NamedTuple):
+    """How a feature shows in a later layer: as a class there, or not, for a reason."""
+
+    image: int = 0
+    fate: str | None = None
+    into: int | None = None
+
+
+def carry_components(old: Skeleton, new: Skeleton) -> tuple[np.ndarray, np.ndarray]:
     """A number for each old component that it shares with those it now touches, and how many of
     its rows lie in each new component."""
     seen = ~(old.reading.neighbourhoods.outlier | new.reading.neighbourhoods.outlier)
@@ -29,31 +40,76 @@ def carry_components(old: Layer, new: Layer) -> tuple[np.ndarray, np.ndarray]:
 
 
 def carry_loops(
-    old: Layer, worth: np.ndarray, carried: np.ndarray, usable: np.ndarray
+    old: Skeleton, cocycles: np.ndarray, carried: np.ndarray, usable: np.ndarray
 ) -> set[tuple[int, int]]:
-    """Pairs of classes, old and new, that span those of all cycles in the `usable` old links.
+    """Pairs of classes, old and new, that span those of all cycles in the `usable` old edges.
 
-    `worth` is what each old link is worth in the old layer, and `carried` in the new. A class is
-    an integer with a bit for each loop.
+    `cocycles` has each old edge's value in the old layer, and `carried` in the new.
     """
-    bits = np.concatenate([worth, carried], axis=1).compress(usable, axis=0)
-    labels = np.packbits(bits, axis=1, bitorder="little")
     graph = old.reading.edges
-    u, v = graph.u[usable].astype(np.int64), graph.v[usable].astype(np.int64)
-    cycles = _cycle_labels(graph.n, u, v, np.ascontiguousarray(labels))
+    packed = (
+        np.packbits(np.pad(bits[usable], [(0, 0), (0, 1)]), 1, "little")
+        for bits in (cocycles, carried)
+    )
+    return related_classes(CommonGraph(graph.n, graph.u[usable], graph.v[usable], *packed))
+
+
+def related_classes(graph: CommonGraph) -> set[tuple[int, int]]:
+    """Pairs of classes, old and new, that span those of all the graph's cycles.
+
+    A class is an integer with a bit for each loop.
+    """
+    labels = np.ascontiguousarray(np.concatenate([graph.old, graph.new], axis=1))
+    cycles = _cycle_labels(graph.n, graph.u.astype(np.int64), graph.v.astype(np.int64), labels)
     distinct = np.unique(cycles.view(f"V{cycles.shape[1]}"))
     both = (int.from_bytes(label.tobytes(), "little") for label in distinct)
-    return {divmod(label, 1 << worth.shape[1])[::-1] for label in both}
+    return {divmod(label, 1 << 8 * graph.old.shape[1])[::-1] for label in both}
+
+
+def loop_outcomes(
+    classes: set[tuple[int, int]], members: list[int], uncut: set[int], shift: int
+) -> dict[int, Outcome]:
+    """What became of each loop, given related classes. The old have a bit for each of `members`,
+    eldest first, and the new have `shift` bits."""
+    # With the old class in the high bits, a basis gives each loop's image. With the new class
+    # there, its smallest vectors are the sums of loops that have become zero.
+    images = echelon(a << shift | b for a, b in sorted(classes))
+    zeros = echelon(b << len(members) | a for a, b in sorted(classes))
+    outcomes = {}
+    for bit, number in enumerate(members):
+        if bit not in uncut:
+            outcomes[number] = Outcome(fate="cut")
+        elif bit not in zeros:
+            outcomes[number] = Outcome(images.get(bit + shift, 0) & ~(-1 << shift))
+        elif rest := remainder(zeros[bit] ^ 1 << bit, zeros):
+            outcomes[number] = Outcome(fate="merged", into=members[rest.bit_length() - 1])
+        else:
+            outcomes[number] = Outcome(fate="closed")
+    return outcomes
+
+
+def trunk_of(steps: Mapping[str, Transition]) -> set[str]:
+    """The last layer and those that it comes from. The others are side branches."""
+    trunk, name = set(), list(steps)[-1]
+    while name not in trunk:
+        trunk.add(name)
+        name = steps[name].source or name
+    return trunk
+
+
+def remainder(vector: int, basis: dict[int, int]) -> int:
+    """A vector less those of an echelon basis, until its highest bit is none of theirs."""
+    while vector and (top := vector.bit_length() - 1) in basis:
+        vector ^= basis[top]
+    return vector
 
 
 def echelon(vectors: Iterable[int], basis: dict[int, int] | None = None) -> dict[int, int]:
     """A basis over Z/2, keyed by each vector's highest bit. Extends `basis` in place if given."""
     basis = {} if basis is None else basis
     for vector in vectors:
-        while vector and (top := vector.bit_length() - 1) in basis:
-            vector ^= basis[top]
-        if vector:
-            basis[top] = vector
+        if rest := remainder(vector, basis):
+            basis[rest.bit_length() - 1] = rest
     return basis
 
 

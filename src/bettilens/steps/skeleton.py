@@ -10,10 +10,10 @@ from bettilens._util.jit import kernel
 from bettilens.estimation.reading import Reading
 from bettilens.geometry.graphs import adjacency
 
-DETOUR = 4  # the most links that may stand in for one that no longer holds
+DETOUR = 4  # the most edges that may stand in for one that no longer holds
 
 
-class Layer:
+class Skeleton:
     """A reading, with what is needed to look rows up in it."""
 
     def __init__(self, reading: Reading) -> None:
@@ -22,52 +22,52 @@ class Layer:
 
     @cached_property
     def pairs(self) -> np.ndarray:
-        """The links, as two arrays of rows."""
+        """The edges, as two arrays of rows."""
         return self.reading.rows[np.array([self.reading.edges.u, self.reading.edges.v])]
 
     @cached_property
     def _arrows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The links both ways, by vertex: where each vertex's start, their far ends, their rows."""
-        links = self.reading.edges
-        return _by_vertex(links.n, links.u.astype(np.int64), links.v.astype(np.int64))
+        """The edges both ways, by vertex: where each vertex's start, their far ends, their rows."""
+        edges = self.reading.edges
+        return by_vertex(edges.n, edges.u.astype(np.int64), edges.v.astype(np.int64))
 
     def carry(self, pairs: np.ndarray, hops: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Which pairs of rows are joined here by at most `hops` links, and that path's worth."""
+        """Which pairs of rows are joined by at most `hops` edges, and those edges' cocycle."""
         vertex = self.reading.vertex
         if hops == 1:  # an outlier is joined to nothing directly
             vertex = np.where(self.reading.neighbourhoods.outlier, -1, vertex)
         u, v = vertex[pairs]
-        worth = np.ascontiguousarray(self.reading.cocycles)
+        cocycles = np.ascontiguousarray(self.reading.cocycles)
         order = np.argsort((u + 1).astype(np.uint16), kind="stable")
-        return _paths(*self._arrows, worth, order, u, v, hops)
+        return _paths(*self._arrows, cocycles, order, u, v, hops)
 
     def loop(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows along a counted loop, and rows that go once round it."""
-        links, birth = self.reading.edges, self.reading.births[index]
-        start, vertex = links.u[birth], links.v[birth]
-        parents = breadth_first_order(self._worthless, start)[1]
+        edges, birth = self.reading.edges, self.reading.births[index]
+        start, vertex = edges.u[birth], edges.v[birth]
+        parents = breadth_first_order(self._plain, start)[1]
         cycle = [vertex]
         while vertex != start:
             vertex = parents[vertex]
             cycle.append(vertex)
-        along = np.zeros(links.n, bool)
+        along = np.zeros(edges.n, bool)
         along[cycle] = True
-        beside = along[links.u] | along[links.v]
-        along[links.u[beside]] = along[links.v[beside]] = True
+        beside = along[edges.u] | along[edges.v]
+        along[edges.u[beside]] = along[edges.v[beside]] = True
         return np.flatnonzero(along[self.reading.vertex]), self.reading.rows[cycle]
 
     @cached_property
-    def _worthless(self) -> csr_array:
-        """The links that count towards no loop. They span every component."""
-        links, plain = self.reading.edges, ~self.reading.cocycles.any(axis=1)
-        u, v = links.u[plain], links.v[plain]
-        return adjacency(links.n, np.r_[u, v], np.r_[v, u])
+    def _plain(self) -> csr_array:
+        """The edges that count towards no loop. They span every component."""
+        edges, plain = self.reading.edges, ~self.reading.cocycles.any(axis=1)
+        u, v = edges.u[plain], edges.v[plain]
+        return adjacency(edges.n, np.r_[u, v], np.r_[v, u])
 
 
 @kernel
-def _by_vertex(n: int, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def by_vertex(n: int, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     starts = np.zeros(n + 2, np.int64)
-    ends, links = np.empty(2 * len(u), np.int32), np.empty(2 * len(u), np.int32)
+    ends, edges = np.empty(2 * len(u), np.int32), np.empty(2 * len(u), np.int32)
     for i in range(len(u)):
         starts[u[i] + 2] += 1
         starts[v[i] + 2] += 1
@@ -75,17 +75,17 @@ def _by_vertex(n: int, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.nda
         starts[i + 2] += starts[i + 1]
     for i in range(len(u)):
         for a, b in ((u[i], v[i]), (v[i], u[i])):
-            ends[starts[a + 1]], links[starts[a + 1]] = b, i
+            ends[starts[a + 1]], edges[starts[a + 1]] = b, i
             starts[a + 1] += 1
-    return starts[: n + 1], ends, links
+    return starts[: n + 1], ends, edges
 
 
 @kernel
 def _paths(
     starts: np.ndarray,
     ends: np.ndarray,
-    links: np.ndarray,
-    worth: np.ndarray,
+    edges: np.ndarray,
+    cocycles: np.ndarray,
     order: np.ndarray,
     u: np.ndarray,
     v: np.ndarray,
@@ -94,7 +94,7 @@ def _paths(
     """Breadth-first search from each `u`, shared by the pairs that start there and taken only as
     far as they need."""
     n = len(starts) - 1
-    joined, sums = np.zeros(len(u), np.bool_), np.zeros((len(u), worth.shape[1]), np.bool_)
+    joined, sums = np.zeros(len(u), np.bool_), np.zeros((len(u), cocycles.shape[1]), np.bool_)
     root, queue = np.full(n, -1), np.empty(n, np.int64)
     depth, parent, through = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
     source, head, tail = -1, 0, 0
@@ -110,13 +110,13 @@ def _paths(
             for j in range(starts[a], starts[a + 1]):
                 b = ends[j]
                 if root[b] != source:
-                    root[b], depth[b], parent[b], through[b] = source, depth[a] + 1, a, links[j]
+                    root[b], depth[b], parent[b], through[b] = source, depth[a] + 1, a, edges[j]
                     queue[tail] = b
                     tail += 1
         b = v[i]
         joined[i] = root[b] == source
         while joined[i] and b != source:
-            for k in range(worth.shape[1]):
-                sums[i, k] ^= worth[through[b], k]
+            for k in range(cocycles.shape[1]):
+                sums[i, k] ^= cocycles[through[b], k]
             b = parent[b]
     return joined, sums

@@ -1,0 +1,192 @@
+"""Push a polygon through a program, and find its image in each node.
+
+Each segment is divided where a unit changes piece, so that its image is straight. Through a curved
+step it is halved until its image is nearly so.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from bettilens.steps.activation import Pieces
+from bettilens.steps.images.arrangement import DOUBT, arrange
+from bettilens.steps.images.curves import Polygon
+from bettilens.steps.images.image import Evidence, OverBudget, few_columns
+from bettilens.steps.images.polygon_image import PolygonImage, betti_of, graph_of
+from bettilens.steps.images.subdivision import Subdivision, between
+from bettilens.steps.program import MAX_WORK, Node, Program
+from bettilens.steps.records import Shape
+
+TOLERANCE = 1e-10  # points nearer than this share of a layer's size are one
+MAX_SEGMENTS = 300_000
+MAX_VALUES = 8_000_000  # in the segments of one node
+MAX_LOOPS = 5_000
+_SLIVER = 1e-11  # a smaller share of a segment is rounding
+_CHORD = 1e-4  # how far a chord may lie from a curved image, as a share of the layer's size
+_HALVINGS = 12
+_COLUMNS, _SIZE_COLUMNS = 6, 64
+
+
+def polygon_images(
+    program: Program, points: np.ndarray, polygon: Polygon, targets: set[int]
+) -> dict[int, Evidence]:
+    """The image in each of the target nodes that the budget reaches."""
+    whole = Subdivision.whole(points, polygon)
+    found = _within_budget(_Push(program, whole, _CHORD).through(targets))
+    estimated = {index for index, each in found.items() if each.shape.evidence != "exact"}
+    if estimated:
+        # What chords of another length do not show alike is an effect of the chords.
+        again = _Push(program, whole, _CHORD / 4)
+        again.divide(np.arange(len(whole.edge)), np.full(len(whole.edge), 0.382))
+        finer = _within_budget(again.through(estimated))
+        for index in estimated:
+            shape = found[index].shape
+            if (
+                index not in finer
+                or finer[index].shape.betti != shape.betti
+                or not all(shape.confident)
+            ):
+                del found[index]
+    return found
+
+
+def _within_budget(images: Iterator[tuple[int, Evidence]]) -> dict[int, Evidence]:
+    found = {}
+    with suppress(OverBudget):
+        for index, evidence in images:
+            found[index] = evidence
+    return found
+
+
+class _Push:
+    """The segments in every node that is still needed, all divided alike."""
+
+    def __init__(self, program: Program, parts: Subdivision, chord: float) -> None:
+        self.program, self.parts, self.chord = program, parts, chord
+        self._check(len(parts.edge), program.nodes[0])
+        self.ends = {0: parts.points[parts.rows].astype(np.float64)}
+
+    def through(self, targets: set[int]) -> Iterator[tuple[int, Evidence]]:
+        program, order = self.program, [0, *self.program.ancestors(targets)]
+        last_use = {parent: i for i in order for parent in program.nodes[i].parents}
+        states: dict[int, tuple[PolygonImage, Shape]] = {}
+        curved: set[int] = set()
+        for index in order:
+            node = program.nodes[index]
+            if index:
+                usable = node.run and (node.straight or node.continuous)
+                if not usable or not all(parent in states for parent in node.parents):
+                    continue
+                self.ends[index] = self._apply(node)
+                if not node.straight or curved.intersection(node.parents):
+                    curved.add(index)
+            if index and program.embeds(index):
+                image, shape = states[node.parents[0]]
+            else:
+                image, sure = self._image(index)
+                if index in curved:
+                    sure &= all(self._still_resolved(each, *states[each]) for each in node.parents)
+                shape = Shape(
+                    image.betti, (sure, sure), "estimated" if index in curved else "exact"
+                )
+            states[index] = image, shape
+            if index in targets:
+                sizes = image.sizes(self.parts, few_columns(self.ends[index], _SIZE_COLUMNS))
+                yield index, Evidence(image, replace(shape, sizes=sizes))
+            self.ends = {k: ends for k, ends in self.ends.items() if last_use.get(k, 0) > index}
+
+    def _still_resolved(self, index: int, image: PolygonImage, shape: Shape) -> bool:
+        """Whether float64 still holds apart what a saturating step has squeezed."""
+        return all(shape.confident) and self._betti(index, TOLERANCE) == image.betti
+
+    def _betti(self, index: int, tolerance: float) -> tuple[int, int]:
+        ends = few_columns(self.ends[index], _COLUMNS)
+        edges, _, component = graph_of(arrange(ends, tolerance).vertices)
+        return betti_of(edges, component)
+
+    def _image(self, index: int) -> tuple[PolygonImage, bool]:
+        """The image in a node, and whether its numbers hold at a finer tolerance too."""
+        found = arrange(few_columns(self.ends[index], _COLUMNS), TOLERANCE)
+        finer = self._betti(index, TOLERANCE / DOUBT) if found.doubtful else None
+        self._refine(found.segment, found.shares)
+        image = PolygonImage(self.parts, few_columns(self.ends[index], _COLUMNS), found.vertices)
+        if image.betti[1] > MAX_LOOPS:
+            raise OverBudget
+        return image, finer in (None, image.betti)
+
+    def _apply(self, node: Node) -> np.ndarray:
+        self._check(len(self.parts.edge), node)
+        if node.activation is not None and node.activation.pieces is not None:
+            return self._by_pieces(node, node.activation.pieces)
+        for _ in range(0 if node.straight else _HALVINGS):
+            ends, middles = self._run(node, False), self._run(node, True)[:, 0]
+            errors = np.abs(middles - ends.mean(axis=1)).max(axis=1)
+            bent = np.flatnonzero(errors > self.chord * np.ptp(middles, axis=0).max())
+            if not len(bent):
+                return ends
+            self.divide(bent, np.full(len(bent), 0.5))
+        return self._run(node, False)
+
+    def _run(self, node: Node, middles: bool) -> np.ndarray:
+        assert node.run is not None
+        given = [self.ends[parent] for parent in node.parents]
+        given = [
+            ends.mean(axis=1) if middles else ends.reshape(-1, ends.shape[2]) for ends in given
+        ]
+        values = node.run(*given).reshape(len(self.parts.edge), -1, node.width)
+        if not np.isfinite(values).all():
+            raise OverBudget
+        return values
+
+    def _by_pieces(self, node: Node, pieces: Pieces) -> np.ndarray:
+        starts, stops = np.moveaxis(self.ends[node.parents[0]], 1, 0)
+        segments, shares = [np.empty(0, np.int64)], [np.empty(0)]
+        for at in pieces.breaks:
+            at = np.broadcast_to(at, starts.shape)
+            crossing = np.nonzero((starts < at) != (stops < at))
+            segments.append(crossing[0])
+            shares.append((at[crossing] - starts[crossing]) / (stops[crossing] - starts[crossing]))
+        self.divide(np.concatenate(segments), np.concatenate(shares))
+
+        ends = self.ends[node.parents[0]]
+        middles = ends.mean(axis=1)
+        slopes, offsets = pieces.lines(middles)
+        values = ends * slopes[:, None] + offsets[:, None]
+        for at in pieces.jumps:  # A segment that lies in a jump has the value at that very point.
+            if (resting := (middles == at)[:, None]).any():
+                values = np.where(resting, self._run(node, True), values)
+        return values
+
+    def divide(self, segments: np.ndarray, shares: np.ndarray) -> None:
+        """Divide these segments at these shares of their way."""
+        inner, count = (shares > _SLIVER) & (shares < 1 - _SLIVER), len(self.parts.edge)
+        segments, shares = np.r_[:count, segments[inner]], np.r_[np.zeros(count), shares[inner]]
+        order = np.lexsort((shares, segments))
+        segments, shares = segments[order], shares[order]
+        new = (np.diff(segments, prepend=-1) > 0) | (np.diff(shares, prepend=0) > _SLIVER)
+        segments, shares = segments[new], shares[new]
+        stops = np.where(np.diff(segments, append=-1) == 0, np.roll(shares, -1), 1)
+        self._refine(segments, np.c_[shares, stops])
+
+    def _refine(self, parents: np.ndarray, shares: np.ndarray) -> None:
+        if len(parents) == len(self.parts.edge):
+            return
+        for index in self.ends:
+            self._check(len(parents), self.program.nodes[index])
+        self.parts = self.parts.divided(parents, shares)
+        cut = np.flatnonzero((shares != [0, 1]).any(axis=1))
+        for index, ends in self.ends.items():
+            self.ends[index] = ends = ends[parents]
+            ends[cut] = between(ends[cut], shares[cut])
+
+    @staticmethod
+    def _check(segments: int, node: Node) -> None:
+        points = 2 * segments
+        if (
+            segments > MAX_SEGMENTS
+            or points * node.width > MAX_VALUES
+            or points * node.work > MAX_WORK
+        ):
+            raise OverBudget

@@ -1,0 +1,127 @@
+"""The Betti numbers of a class in each layer, from the best evidence. See docs/steps.md."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bettilens.estimation.reading import Reading
+from bettilens.geometry.distances import cross_distances
+from bettilens.geometry.sampling import distinct_rows, spread_out
+from bettilens.steps.images.cover import input_nerve
+from bettilens.steps.images.curves import find_polygon
+from bettilens.steps.images.image import Evidence, Image
+from bettilens.steps.images.patches import patch_images
+from bettilens.steps.images.polygons import polygon_images
+from bettilens.steps.program import Program
+from bettilens.steps.records import Shape
+
+MAX_DIMENSION = 4.5  # beyond this local dimension no sample of ours fills a class
+_LEAST_POINTS = 8
+_NEIGHBOURS = 8
+
+
+class Shapes(NamedTuple):
+    """One class through the layers.
+
+    Attributes:
+        shapes: Its numbers in each layer. There are none if the input has no resolved shape.
+        images: Its image in the layers that have one, all of one kind.
+        fallbacks: For each layer whose evidence is weaker than the input allows, what it is.
+    """
+
+    shapes: dict[str, Shape]
+    images: dict[str, Image]
+    fallbacks: dict[str, str]
+
+
+def true_shapes(
+    program: Program,
+    nodes: dict[str, int],
+    sources: dict[str, str],
+    points: np.ndarray,
+    readings: dict[str, Reading],
+) -> Shapes:
+    """The shapes of a class, given its rows as the model takes them and its reading in each layer.
+
+    `nodes` has the layers that are nodes of the program, the input first.
+    """
+    first = readings[next(iter(nodes))]
+    start = Shape.shown_by(first.barcode)
+    filled = _dimension(points) <= MAX_DIMENSION
+    if not filled and not (sum(start.betti) > 1 and all(start.confident)):
+        return Shapes({}, {}, {})
+
+    targets = set(nodes.values())
+    exact: dict[int, Evidence] = {}
+    estimated: dict[int, Evidence] = {}
+    if filled and program.affords(len(points), [0]):
+        if (polygon := find_polygon(points, first)) is not None:
+            exact = polygon_images(program, points, polygon, targets)
+        wanted = any(
+            program.affords(len(points), [index]) for index in targets - exact.keys() - {0}
+        )
+        if wanted and (nerve := input_nerve(points, first)) is not None:
+            estimated = patch_images(program, nerve, start, targets)
+
+    shapes: dict[str, Shape] = {}
+    fallbacks = {}
+    for name, reading in readings.items():
+        shown, source = Shape.shown_by(reading.barcode), sources.get(name, "")
+        node = nodes.get(name, -1)
+        steps = program.between(nodes[source], node) if source in nodes and node >= 0 else None
+        if node in exact:
+            shapes[name] = _like(shown, exact[node].shape, (0, True))
+        elif steps is not None and all(map(program.embeds, steps)):
+            evidence = "exact" if shapes[source].evidence == "exact" else "carried"
+            shapes[name] = replace(shapes[source], evidence=evidence, sizes=())
+        elif node > 0 and node in estimated:
+            unchanged = estimated[node].image is estimated[0].image
+            voids = start if unchanged else replace(shown, confident=(False,) * len(shown.betti))
+            shapes[name] = _like(
+                shown,
+                replace(estimated[node].shape, evidence="estimated"),
+                (voids.betti[-1], voids.confident[-1]),
+            )
+            fallbacks |= {name: "estimated"} if exact else {}
+        else:
+            shapes[name] = shown
+            fallbacks |= {name: "read"} if node else {}
+        if (
+            steps is not None
+            and node not in exact
+            and all(program.nodes[i].continuous for i in steps)
+        ):
+            shapes[name] = _no_more_components(shapes[name], shapes[source])
+    fullest = max(exact, estimated, key=len)
+    images = {name: fullest[index].image for name, index in nodes.items() if index in fullest}
+    return Shapes(shapes, images, fallbacks)
+
+
+def _dimension(points: np.ndarray) -> float:
+    """Levina and Bickel's local dimension, at the median of some points."""
+    points = points[distinct_rows(points)[0]]
+    if len(points) <= _LEAST_POINTS:
+        return np.inf
+    if points.shape[1] <= MAX_DIMENSION:
+        return points.shape[1]
+    distances = cross_distances(points[spread_out(len(points), 32)], points)
+    near = np.sort(distances, axis=1)[:, 1 : _NEIGHBOURS + 1].clip(1e-150)
+    return 1 / max(np.median(np.log(near[:, -1:] / near[:, :-1]).mean(axis=1)), 1e-9)
+
+
+def _like(shown: Shape, shape: Shape, voids: tuple[int, bool]) -> Shape:
+    """A shape with as many dimensions as were asked for."""
+    size = len(shown.betti)
+    sizes = (*shape.sizes, np.empty(0))[:size] if shape.sizes else ()
+    betti, confident = (*shape.betti[:2], voids[0]), (*shape.confident[:2], voids[1])
+    return Shape(betti[:size], confident[:size], shape.evidence, sizes)
+
+
+def _no_more_components(shape: Shape, source: Shape) -> Shape:
+    """A continuous step adds no component, whatever the distances after it show."""
+    if shape.betti[0] <= source.betti[0]:
+        return shape
+    sure = source.confident[0] and source.betti[0] == 1
+    rest = (False,) * (len(shape.betti) - 1)  # they were counted in a complex with a false gap
+    return Shape((source.betti[0], *shape.betti[1:]), (sure, *rest), "estimated")
