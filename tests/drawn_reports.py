@@ -1,5 +1,6 @@
 """Small reports whose right pictures are known, and ways to ask a figure what it holds."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -57,6 +58,75 @@ def large(layers, classes):
         for i in range(layers)
     }
     return bl.analyze_arrays(arrays, np.repeat(np.arange(classes), 48), n_jobs=1)
+
+
+@cache
+def cut_then_glued():
+    """A circle that "cut" makes four arcs of, and "glue" sends to one point, beside a far one."""
+    x = np.r_[circle(), circle((6, 6), N // 2)]
+    cut = x + 0.4 * np.sign(x)
+    return bl.analyze_arrays({"input": x, "cut": cut, "glue": np.maximum(cut, 2)}, n_jobs=1)
+
+
+@cache
+def blobs(classes=10, size=30):
+    """Classes that start as one blob and come apart, but for 4 and 9."""
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(classes), size)
+    centres = 12 * np.eye(classes)
+    centres[9] = centres[4] + 0.5
+    noise = rng.normal(size=(len(labels), classes))
+    layers = {
+        "input": noise,
+        "hidden": noise + 0.15 * centres[labels],
+        "logits": noise + centres[labels],
+    }
+    metadata = {"writer": np.tile(["Ada", "$B_$"], len(labels) // 2)}
+    return bl.analyze_arrays(layers, labels, metadata=metadata, maxdim=0, n_jobs=1)
+
+
+@cache
+def two_peaks():
+    """One class whose rows part into two clusters, of 200 and 100."""
+    noise = np.random.default_rng(0).normal(size=(300, 2))
+    apart = noise + np.repeat([[0, 0], [9, 0]], [200, 100], axis=0)
+    return bl.analyze_arrays({"input": noise, "act": apart}, maxdim=0, n_jobs=1)
+
+
+@cache
+def squeezed():
+    """A report whose last layer truly has (1, 7), exactly, while its distances show (1, 1)."""
+    report = one_circle("same")
+    sizes = np.ones(1), np.array([0.9, 0.02, 0.01, 0.01, 0.005, 0.004, 0.002])
+    (cell,), (features,) = report.cells["act"], report.stories
+    shape = bl.Shape((1, 7), (True, True), "exact", sizes)
+    none = np.empty(0, np.int64)
+    tiny = [bl.Feature(2 + i, 1, none, none, "act", "glue", {"act": None}) for i in range(6)]
+    cells = report.cells | {"act": (replace(cell, shape=shape),)}
+    return replace(report, cells=cells, stories=((*features, *tiny),))
+
+
+MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+
+
+def month_rows():
+    """Twelve classes on a narrow ellipse in a wide layer, and their labels."""
+    wide = np.c_[np.repeat(circle(n=12) * (1, 0.4), 12, axis=0), np.zeros((144, 3))]
+    return wide + np.random.default_rng(0).normal(0, 0.01, wide.shape), np.repeat(MONTHS, 12)
+
+
+@cache
+def months():
+    rows, labels = month_rows()
+    layers = {"input": np.random.default_rng(1).normal(size=rows.shape), "block": rows}
+    return bl.analyze_arrays(layers, labels, maxdim=0, n_jobs=1)
+
+
+@cache
+def thin_loop():
+    """A circle in a wide layer, which is flattened a hundredfold along one of its axes."""
+    wide = np.c_[circle() * (1, 0.01), np.zeros((N, 3))]
+    return bl.analyze_arrays({"input": wide, "act": wide[:, :2] * (1, 100)}, n_jobs=1)
 
 
 def texts(artist):

@@ -3,7 +3,7 @@ import pytest
 from drawn_reports import large, split_then_relu
 
 from bettilens.plots.choice import choose_classes, choose_layers, left_out
-from bettilens.plots.style import plain
+from bettilens.plots.style import FEATURES, SERIES, colour, plain
 
 
 def test_a_deep_report_keeps_its_ends_and_the_layer_that_changed_it():
@@ -25,6 +25,11 @@ def test_names_globs_and_arrays():
         choose_layers(report, "rleu", 8)
     with pytest.raises(ValueError, match="at least one layer"):
         choose_layers(report, [], 8)
+
+
+@pytest.mark.parametrize("first", [SERIES, FEATURES])
+def test_no_colour_is_used_twice(first):
+    assert len({colour(i, first) for i in range(1000)}) == 1000
 
 
 def test_shortened_names_stay_distinct():

@@ -22,9 +22,9 @@ def test_numbers_survivors_and_lifelines_of_a_cut_circle():
     assert "act" in texts(lives)
 
 
-def test_only_unresolved_numbers_are_hollow():
+def test_only_unsure_numbers_are_hollow():
     def hollow(figure):
-        return sum(len(each.get_xdata()) for each in marked(figure, "unresolved"))
+        return sum(len(each.get_xdata()) for each in marked(figure, "unsure"))
 
     assert hollow(bl.plot_depth(awkward(), classes=AWKWARD[1])) == 4 * 2
     assert hollow(bl.plot_depth(one_circle("same"))) == 0

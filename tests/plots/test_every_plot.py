@@ -1,4 +1,4 @@
-"""What holds for all six plots."""
+"""What holds for all the plots of a report's Betti numbers."""
 
 import subprocess
 import sys
@@ -7,18 +7,30 @@ from itertools import combinations
 
 import matplotlib as mpl
 import pytest
-from drawn_reports import AWKWARD, awkward, circle, large, one_circle, split_then_relu, texts
+from drawn_reports import (
+    AWKWARD,
+    awkward,
+    circle,
+    large,
+    marked,
+    one_circle,
+    split_then_relu,
+    squeezed,
+    texts,
+)
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from sample_reports import VERSION_1
 
 import bettilens as bl
+from bettilens import plots
 
 NAMES = ["barcodes", "diagrams", "layers", "depth", "betti_curves", "history"]
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
 def plot(name, report, **options):
-    return getattr(bl, f"plot_{name}")({0: report} if name == "history" else report, **options)
+    return getattr(plots, f"plot_{name}")({0: report} if name == "history" else report, **options)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -68,6 +80,27 @@ def test_ten_classes_by_fifty_layers_keep_their_labels_apart_and_inside(name):
             assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     drawn, (width, height) = figure.get_tightbbox(renderer), figure.get_size_inches()
     assert drawn.x0 >= 0 and drawn.y0 >= 0 and drawn.x1 <= width and drawn.y1 <= height
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_shown_numbers_stand_beside_the_true_ones_only_where_they_differ(name):
+    figure = plot(name, squeezed())
+    words = " ".join(texts(figure))
+    if name in ("depth", "betti_curves"):
+        (shown,) = marked(figure, "shown")
+        assert shown.get_ydata().tolist() == [1, 1]
+        assert [1, 7] in [list(each.get_ydata()) for each in shown.axes.lines]
+    elif name == "history":
+        assert [ax.collections[0].get_array().max() for ax in figure.axes] == [1, 7, 1]
+    else:
+        assert "(1, 7)" in words and "shows (1, 1)" in words
+    same = " ".join(texts(plot(name, one_circle("same"))))
+    assert "show" in words and "show" not in same and "class 0" not in same
+
+
+@pytest.mark.parametrize("name", [*NAMES, "measures"])
+def test_a_report_from_an_old_file_is_drawn(name):
+    assert "split" in " ".join(texts(plot(name, bl.load(VERSION_1))))
 
 
 @pytest.mark.parametrize("name", NAMES)

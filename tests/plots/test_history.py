@@ -21,10 +21,19 @@ def test_maps_over_step_and_depth_stand_above_loss_and_parameters():
     assert {"act.c", "training step"} <= set(texts(parameters))
 
 
-def test_unresolved_numbers_get_a_question_mark_or_when_crowded_a_dot():
+def test_unsure_numbers_get_a_question_mark_or_when_crowded_a_dot():
     assert "2?" in texts(bl.plot_history({0: awkward()}))
     crowded = bl.plot_history(dict.fromkeys(range(100), awkward()))
-    assert sum(len(each.get_xdata()) for each in marked(crowded, "unresolved")) == 100 * 4 * 2
+    assert sum(len(each.get_xdata()) for each in marked(crowded, "unsure")) == 100 * 4 * 2
+
+
+def test_a_loss_that_falls_far_has_a_log_axis():
+    metrics = {
+        0: {"loss": 3.0, "accuracy": 0.1, "gain": 0.0},
+        9: {"loss": 1e-4, "accuracy": 1.0, "gain": 500.0},
+    }
+    figure = bl.plot_history(bl.History({0: one_circle("same")}, metrics=metrics))
+    assert [ax.get_yscale() for ax in figure.axes[-3:]] == ["log", "linear", "linear"]
 
 
 def test_bad_histories():

@@ -1,11 +1,26 @@
+from collections import Counter
+
 import numpy as np
+import pandas as pd
 import pytest
-from drawn_reports import N, circle, large, marked, one_circle, split_then_relu, texts
+from drawn_reports import (
+    N,
+    blobs,
+    circle,
+    cut_then_glued,
+    large,
+    marked,
+    one_circle,
+    split_then_relu,
+    squeezed,
+    texts,
+    two_peaks,
+)
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 
 import bettilens as bl
-from bettilens.plots.features import Colouring
-from bettilens.plots.style import NOISE
+from bettilens.plots.style import NOISE, UNPAINTED, colour
 
 
 def colours(ax, gid):
@@ -63,10 +78,116 @@ def test_several_reports_are_named_and_a_long_list_of_layers_wraps():
     assert clouds[8].x0 == clouds[0].x0 and clouds[8].y1 < clouds[0].y0
 
 
-def test_pieces_follow_a_cut_and_a_merge():
-    report = split_then_relu()
-    colouring = Colouring(report, "cut")
-    for layer, sizes in [("input", [N]), ("split", [N // 4] * 4), ("relu", None)]:
-        pieces = colouring.pieces(layer)[colouring.members]
-        assert set(pieces) == set(colouring.bars(layer, 0).values())
-        assert sizes is None or np.unique(pieces, return_counts=True)[1].tolist() == sizes
+@pytest.mark.xfail(reason="the analysis does not give this yet", strict=False)
+def test_captions_are_whole_and_no_words_lie_over_a_cloud():
+    report = cut_then_glued()
+    figure = bl.plot_layers(report)
+    words = " ".join(texts(figure)).replace("\n", " ")
+    assert all(sentence in words for layer in report.layers for sentence in report.verdicts(layer))
+    assert not any(text in words for text in ("more)", "…", "Only", "class 0"))
+    figure.draw_without_rendering()
+    for ax in figure.axes[::2]:
+        assert not ax.texts
+        assert not any(
+            ax.bbox.overlaps(t.get_window_extent()) for t in figure.texts if t.get_text()
+        )
+
+
+def test_a_layers_own_units_have_true_ticks():
+    ax, _ = bl.plot_layers(bl.analyze_arrays({"input": 10 * circle() + (5, 0)})).axes
+    values = [float(label.get_text()) for label in ax.get_xticklabels()]
+    x = np.polyval(
+        np.polyfit(ax.get_xticks(), values, 1), marked(ax, "rows")[0].get_offsets()[:, 0]
+    )
+    assert 0 in values
+    np.testing.assert_allclose([x.min(), x.max()], [-5, 15], atol=0.01)
+
+
+def test_exact_features_come_with_their_size_and_a_mark_where_they_have_no_bar():
+    figure = bl.plot_layers(squeezed(), layers="act")
+    assert "The 7 loops span 0.2% to 90% of the class." in " ".join(texts(figure)).replace(
+        "\n", " "
+    )
+    assert [len(each.get_offsets()) for each in marked(figure, "hidden")] == [0, 6]
+
+
+def test_many_classes_share_one_row_of_panels_with_a_true_key():
+    report = blobs(25, 8)
+    figure = bl.plot_layers(report)
+    assert len(figure.axes) == 3 and figure.get_figheight() < 4.5
+    assert key(figure) == {f"class {i}": colour(i) for i in range(25)}
+    assert Counter(colours(figure.axes[2], "rows")) == {colour(i): 8 for i in range(25)}
+    assert "Most overlap: 4 and 9" in " ".join(texts(bl.plot_layers(blobs(), layers="logits")))
+    assert len(bl.plot_layers(report, classes=[4, 9]).axes) == 2 * 3 * 2
+    assert len(bl.plot_layers(report, classes=[4, 9], together=True).axes) == 3
+
+
+def key(figure):
+    (legend,) = figure.legends
+    pairs = zip(legend.get_texts(), legend.legend_handles, strict=True)
+    return {texts(text)[0]: handle.get_color() for text, handle in pairs}
+
+
+def test_any_value_for_each_row_colours_that_row():
+    x = circle()
+    report = bl.analyze_arrays({"input": x}, max_points=N - 20)
+    right = x[:, 0] > 0
+    shuffled = pd.Series(right, pd.Index(range(N), name="row")).sample(frac=1, random_state=0)
+    for given, name in [
+        (right, "True"),
+        (right[:, None].astype(np.float32), "1"),
+        (["b" if each else "a" for each in right], "b"),
+        ([7 if each else None for each in right], "7"),
+        (pd.Series(right, index=range(N, 0, -1)), "True"),
+        (shuffled, "True"),
+    ]:
+        figure = bl.plot_layers(report, color=given)
+        on_right = marked(figure, "rows")[0].get_offsets()[:, 0] > 0
+        assert ((np.array(colours(figure, "rows")) == key(figure)[name]) == on_right).all()
+
+
+def test_numbers_are_shades_on_a_scale_and_missing_ones_are_grey():
+    x = circle()
+    heights = pd.Series(np.where(x[:, 0] > 0.9, np.nan, 50 * x[:, 1]), name="$h_$")
+    figure = bl.plot_layers(one_circle("same"), layers="input", color=heights)
+    (rows,) = marked(figure, "rows")
+    grey = np.array(colours(figure, "rows")) == UNPAINTED
+    assert (grey == (rows.get_offsets()[:, 0] > 0.9)).all()
+    green = rows.get_facecolors()[~grey, 1]  # rises all along viridis
+    assert np.corrcoef(green, rows.get_offsets()[~grey, 1])[0, 1] > 0.99
+    assert {"$h_$", "0", "no $h_$"} <= set(texts(figure))
+
+
+def test_colours_by_name():
+    figure = bl.plot_layers(two_peaks(), layers="act", color="cluster")
+    assert Counter(colours(figure, "rows")) == {
+        key(figure)["cluster 0"]: 200,
+        key(figure)["cluster 1"]: 100,
+    }
+    assert list(key(bl.plot_layers(blobs(), color="writer"))) == ["$B_$", "Ada"]
+    figure = bl.plot_layers(blobs(), layers="logits", color="overlap")
+    dark = marked(figure, "rows")[0].get_facecolors()[:, 1] < 0.8
+    assert dark.sum() == pytest.approx((blobs().row_overlap("logits") > 0.1).sum(), abs=2)
+
+
+@pytest.mark.parametrize(
+    ("color", "message"),
+    [
+        ("overlap", "no color 'overlap'"),
+        (np.zeros(5), f"color has 5 entries, but the input had {N} rows"),
+        (np.zeros((N, 3)), rf"got shape \({N}, 3\)"),
+        ([f"id {i}" for i in range(N)], "at most 100"),
+    ],
+)
+def test_bad_colours_are_named(color, message):
+    with pytest.raises(ValueError, match=message):
+        bl.plot_layers(one_circle("same"), color=color)
+
+
+def test_one_panel_goes_into_the_callers_axes():
+    figure = Figure()
+    _, ax = figure.subplots(1, 2)
+    assert bl.plot_layers(blobs(), layers="logits", ax=ax) is figure
+    assert len(colours(ax, "rows")) == 300
+    with pytest.raises(ValueError, match="ax holds one panel, not 3"):
+        bl.plot_layers(blobs(), ax=ax)

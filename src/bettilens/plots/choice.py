@@ -1,22 +1,20 @@
-"""Which layers and classes a figure shows, and the words that figures share."""
+"""Which layers and classes a figure shows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from bettilens._util.errors import unknown_name
 from bettilens._util.names import choose
-from bettilens.plots.style import plain
+from bettilens.plots.scene.words import NOUNS
 from bettilens.results.report import Report
-from bettilens.steps.records import Transition
+from bettilens.results.text import verdict_tags
 
 Layers = str | Iterable[str] | None
+Classes = Hashable | Iterable[Hashable] | None
 
 MOST_CLASSES = 10
-NOUNS = ("components", "loops", "voids")
-STEEP = "steep slope, no jump"
-STEEP_CUT = f"cut ({STEEP})"
 
 
 def check_report(report: object) -> Report:
@@ -33,7 +31,7 @@ def choose_layers(report: Report, layers: Layers, most: int) -> list[str]:
     """The layers asked for; by default all, or `most` of them that favour those with a change."""
     names = report.layers
     if layers is not None:
-        found = (choose("layer", str(pattern), names) for pattern in _listed("layer", layers))
+        found = (choose("layer", str(pattern), names) for pattern in listed("layer", layers))
         return list(dict.fromkeys(name for each in found for name in each))
     if len(names) <= most:
         return names
@@ -43,18 +41,19 @@ def choose_layers(report: Report, layers: Layers, most: int) -> list[str]:
     return [names[i] for i in (0, *middle, -1)]
 
 
-def choose_classes(report: Report, classes: Any, most: int | None = MOST_CLASSES) -> list[Any]:
+def choose_classes(report: Report, classes: Classes, most: int | None = MOST_CLASSES) -> list[Any]:
     """The classes asked for, by one label or several; by default the first `most`."""
     if classes is None:
         return report.classes[:most]
-    labels = _listed("class", classes)
+    labels = listed("class", classes)
     for label in labels:
         if label not in report.classes:
             raise ValueError(unknown_name("class", label, report.classes))
     return [report.classes[report.class_index(label)] for label in labels]
 
 
-def _listed(kind: str, wanted: Any) -> list[Any]:
+def listed(kind: str, wanted: Any) -> list[Any]:
+    """One name or several, as a list."""
     wanted = wanted.tolist() if hasattr(wanted, "tolist") else wanted
     single = isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable)
     names = [wanted] if single else list(wanted)
@@ -86,36 +85,5 @@ def left_out(report: Report, layers: Sequence[str], classes: Sequence[Any]) -> s
     return f"Showing {' and '.join(parts)}." if parts else ""
 
 
-def verdict_tags(step: Transition) -> list[str]:
-    """Those of `"glue"`, `"cut"` and `STEEP_CUT` that describe a step."""
-    cut = STEEP_CUT if step.jump is False else "cut"
-    return [text for kind, text in (("glue", "glue"), ("cut", cut)) if kind in step.kinds]
-
-
-def scale_name(report: Report) -> str:
-    """What the axis of a report's barcodes measures."""
-    if report.settings.metric == "geodesic":
-        return "hops"
-    if report.settings.scale is None:
-        return "local scale"
-    return f"{report.settings.metric.replace('auto', 'euclidean')} distance"
-
-
 def dimension_name(dim: int) -> str:
     return f"{NOUNS[dim]} (b{dim})"
-
-
-def total_betti(report: Report, layer: str, labels: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """The Betti numbers of some classes summed, and for each sum whether it is resolved."""
-    barcodes = [report.barcode(layer, label) for label in labels]
-    betti, sure = [b.betti() for b in barcodes], [b.confident for b in barcodes]
-    return np.sum(betti, axis=0), np.all(sure, axis=0)
-
-
-def whose(report: Report, labels: Sequence[Any]) -> str:
-    """Which classes a sum runs over, in words that are safe to draw."""
-    if len(labels) == 1:
-        return f"class {plain(labels[0], 40)}"
-    if len(labels) == len(report.classes):
-        return "all classes, summed"
-    return f"classes {plain(', '.join(map(str, labels)), 60)}, summed"

@@ -1,120 +1,136 @@
-"""One class in one layer as a picture: its rows, and where a step glued or tore them."""
+"""Some classes in one layer as a picture: their rows, and where a step glued or tore them."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
 
-from bettilens.plots.features import Colouring
-from bettilens.plots.style import CUT, GLUE, INK, MUTED, RULE
-from bettilens.results.report import Report
+from bettilens.plots.scene.marks import interleaved, spread
+from bettilens.plots.scene.paints import Paint
+from bettilens.plots.scene.scene import Scene
+from bettilens.plots.scene.views import View, screen_axes
+from bettilens.plots.style import CUT, GLUE, INK, MUTED, NOISE, OTHERS, RULE, UNPAINTED, plain
 
-MOST_POINTS = 3000
-MOST_TEARS = 60
-OTHERS = "#D9DDE2"
-
-# A view from above and a little to the side, so that units 0 and 1 point nearly as in a plane.
-_TURN, _TILT = np.radians(20), np.radians(52)
-_OBLIQUE = np.array(
-    [
-        [np.cos(_TURN), -np.sin(_TURN) * np.sin(_TILT)],
-        [np.sin(_TURN), np.cos(_TURN) * np.sin(_TILT)],
-        [0, np.cos(_TILT)],
-    ]
-)
+MOST_POINTS = 5000
+EDGE = 1.16  # the points lie within 1 of a panel's middle, which leaves a margin for labels
+TEAR: dict[str, Any] = {"marker": "X", "ms": 6, "mfc": CUT, "mec": "white", "mew": 0.4}
+RING: dict[str, Any] = {"lw": 0.6, "marker": "o", "ms": 2, "ls": "-"}
+PILE: dict[str, Any] = {"marker": "o", "ms": 11, "mfc": GLUE, "mec": INK, "mew": 0.6}
 
 
-def fitted(cloud: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A cloud moved and scaled to lie between -1 and 1 undistorted, and where its origin went."""
-    low, high = cloud.min(axis=0), cloud.max(axis=0)
-    middle, radius = low / 2 + high / 2, (high / 2 - low / 2).max() or 1.0
-    return (cloud - middle) / radius, -middle / radius
+def draw_cloud(ax: Axes, scene: Scene, layer: str, labels: Sequence[Any], paint: Paint) -> None:
+    """Draw some classes in colour over the others in grey."""
+    view = scene.view(layer, labels)
+    points = draw_frame(ax, view)
+    own = np.isin(scene.report.row_classes, [scene.report.class_index(c) for c in labels])
+    dot = dot_size(own.sum())
+    marks = [scene.marks(layer, label) for label in labels]
 
-
-def spread(items: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` of the items, evenly spaced."""
-    return items[np.linspace(0, len(items) - 1, min(len(items), most)).astype(int)]
-
-
-def draw_cloud(ax: Axes, report: Report, layer: str, label: object, colouring: Colouring) -> None:
-    """Draw a class in its features' colours, over the other classes in grey."""
-    points = _frame(ax, report.clouds[layer], report.widths[layer])
-    step = report.transition(layer, label)
-    dot = float(np.clip(42 / np.sqrt(len(colouring.members)), 1.7, 4.5))
-
-    others = np.flatnonzero(report.row_classes != report.class_index(label))
-    others = spread(others, MOST_POINTS // 2)
+    others = spread(np.flatnonzero(~own), MOST_POINTS // 2)
     ax.plot(*points[others].T, "o", ms=1.5, mew=0, color=OTHERS, gid="others")
-    glued = points[colouring.places(step.glued)]
-    ax.plot(*spread(glued, MOST_POINTS).T, "o", ms=dot + 4.5, mew=0, color=GLUE, gid="glued")
+    glued = spread(np.concatenate([each.glued for each in marks]), MOST_POINTS)
+    ax.plot(*points[glued].T, "o", ms=dot + 4.5, mew=0, color=GLUE, gid="glued")
+    piles = np.concatenate([each.pile[:1] for each in marks])
+    ax.plot(*points[piles].T, ls="", zorder=2.5, gid="pile", **PILE)
 
-    shown = spread(colouring.members, MOST_POINTS)
-    colours = to_rgba_array([*colouring.colours, MUTED])[colouring.owners(layer)[shown]]
-    ax.scatter(points[shown, 0], points[shown, 1], s=dot**2, c=colours, lw=0, zorder=3, gid="rows")
+    rows = interleaved(spread(np.flatnonzero(own), MOST_POINTS))
+    colours = paint.colours if len(labels) == 1 else paint.together
+    draw_rows(ax, points[rows], paint.codes(layer)[rows], colours, dot, paint.stacked)
 
-    # A loop made on the way lies over older features, so it is traced and not painted.
-    made = [f for f in colouring.features if f.dim and f.born_by and f.bars.get(layer) is not None]
-    cycles = [points[colouring.places(np.r_[f.cycle, f.cycle[:1]])] for f in made]
-    traces = [colouring.colours[f.number] for f in made]
-    ax.add_collection(LineCollection(cycles, colors=traces, lw=0.7, zorder=4, gid="cycles"))
-    tears = points[colouring.places(_distinct_tears(step.torn, points, colouring))]
-    look = {"lw": 0.9, "ls": (0, (2, 1.2)) if step.jump is not False else (0, (1, 1.5))}
-    ax.add_collection(LineCollection(list(tears), colors=CUT, zorder=5, gid="torn", **look))
+    draw_ring(ax, view.ring)
+    if len(labels) == 1 and paint.name == "feature":
+        cycles = marks[0].cycles
+        lines = [points[np.r_[cycle, cycle[0]]] for cycle in cycles.values()]
+        tints = [scene.tracks(labels[0]).colours[loop] for loop in cycles]
+        traces = LineCollection(lines, colors=tints, lw=0.8, zorder=4, gid="cycles")
+        traces.set_path_effects([withStroke(linewidth=1.4, foreground="white")])
+        ax.add_collection(traces, autolim=False)
+    tears = points[np.concatenate([each.torn for each in marks])]
+    look: dict[str, Any] = {"lw": 0.8, "ls": (0, (2, 1.2)), "zorder": 5, "gid": "torn"}
+    ax.add_collection(LineCollection(list(tears), colors=CUT, **look), autolim=False)
     # A gap can be too small to see, or lie along the line of sight.
-    ax.plot(*tears.mean(axis=1).T, "x", ms=3.5, mew=1, color=CUT, zorder=5, gid="tears")
-    _mark_pile(ax, glued, len(colouring.members))
+    ax.plot(*tears.mean(axis=1).T, ls="", zorder=5, gid="tears", **TEAR)
 
 
-def _distinct_tears(torn: np.ndarray, points: np.ndarray, colouring: Colouring) -> np.ndarray:
-    """One torn pair for each place in the picture, since one cut tears many neighbours."""
-    middles = points[colouring.places(torn)].mean(axis=1)
-    return spread(torn[np.unique(np.round(middles * 8), axis=0, return_index=True)[1]], MOST_TEARS)
+def draw_ring(ax: Axes, centres: np.ndarray) -> None:
+    """Join the means of a ring's classes, in order."""
+    closed = np.concatenate([centres, centres[:1]])
+    ax.plot(*closed.T, color=INK, zorder=4, gid="ring", **RING)
 
 
-def _mark_pile(ax: Axes, glued: np.ndarray, size: int) -> None:
-    """Say how many rows lie on one point, where that would look like a single row."""
-    spots, counts = np.unique(glued, axis=0, return_counts=True)
-    if counts.max(initial=0) < max(0.05 * size, 3):
-        return
-    spot = spots[counts.argmax()]
-    ax.plot(*spot, "o", ms=13, color=GLUE, mec=INK, mew=0.5, zorder=2.5, gid="pile")
-    up = 1 if spot[1] < -0.75 else -1
-    ax.annotate(
-        f"{counts.max():,} rows\non one point",
-        tuple(spot),
-        (0, 9 * up),
-        textcoords="offset points",
-        ha="left" if spot[0] < -0.6 else "right" if spot[0] > 0.6 else "center",
-        va="bottom" if up > 0 else "top",
-        fontsize=6.5,
-        zorder=6,
-        path_effects=[withStroke(linewidth=2, foreground="white")],
-    )
+def dot_size(count: int) -> float:
+    return float(np.clip(42 / np.sqrt(count), 1.7, 4.5))
 
 
-def _frame(ax: Axes, cloud: np.ndarray, width: int) -> np.ndarray:
-    """Label a panel for a layer of some width, and return where each row lies in it."""
-    view = _OBLIQUE if width == 3 else np.eye(cloud.shape[1], 2)
-    points, origin = fitted(cloud @ view)
-    ax.set(xlim=(-1.14, 1.14), ylim=(-1.14, 1.14), xticks=[], yticks=[])
+def draw_rows(
+    ax: Axes,
+    points: np.ndarray,
+    codes: np.ndarray,
+    colours: Sequence[str],
+    dot: float,
+    stacked: bool = False,
+) -> None:
+    """Rows that have no colour go beneath the others."""
+    order = np.argsort(codes if stacked else codes >= 0, kind="stable")
+    tints = to_rgba_array([*colours, UNPAINTED])[codes[order]]
+    ax.scatter(points[order, 0], points[order, 1], s=dot**2, c=tints, lw=0, zorder=3, gid="rows")
+
+
+def draw_frame(ax: Axes, view: View) -> np.ndarray:
+    """Give a panel the axes of a view, and return where each row lies in it."""
+    onto = screen_axes(*view.facing)
+    flat = view.points @ onto
+    low, high = np.nanmin(flat, axis=0), np.nanmax(flat, axis=0)
+    middle, radius = (low + high) / 2, (high - low).max() / 2 or 1.0
+    zero = (view.zero @ onto - middle) / radius
+
+    ax.set(xlim=(-EDGE, EDGE), ylim=(-EDGE, EDGE), xticks=[], yticks=[], aspect="equal")
     ax.spines[:].set(visible=True, color=RULE)
-    names = {
-        1: ("unit 0", ""),
-        2: ("unit 0", "unit 1"),
-        3: ("units 0, 1 and 2, seen obliquely", ""),
-    }.get(width, (f"projected axis 1 (of {width:,} units)", "projected axis 2"))
-    ax.set_xlabel(names[0], fontsize=6.5, color=MUTED, labelpad=1.5)
-    ax.set_ylabel(names[1], fontsize=6.5, color=MUTED, labelpad=1.5)
-    if width <= 3 and np.abs(origin).max() < 3:  # activations bend and jump at zero
-        axes = [origin + np.outer([-6, 6], direction) for direction in view]
-        ax.add_collection(LineCollection(axes, colors=RULE, lw=0.6, zorder=0))
-    if width == 3:
-        corner = np.array([-1.02, -0.98])
-        ax.add_collection(
-            LineCollection([[corner, corner + 0.22 * tip] for tip in view], colors=MUTED, lw=0.6)
+    names = [*view.axes, ""][:2]
+    if any(view.facing):
+        names = ["units 0, 1 and 2, seen obliquely", ""]
+        _draw_tripod(ax, zero, onto)
+    elif not view.projected:
+        for axis in range(len(view.axes)):
+            _draw_ticks(ax, axis, view.middle[axis], view.radius)
+    ax.set_xlabel(plain(names[0]), fontsize=6.5, color=MUTED, labelpad=1.5)
+    ax.set_ylabel(plain(names[1]), fontsize=6.5, color=MUTED, labelpad=1.5)
+    return (flat - middle) / radius
+
+
+def _draw_ticks(ax: Axes, axis: int, middle: float, radius: float) -> None:
+    """Round values of a unit, and a line at zero, where activations bend and jump."""
+    power = 10 ** np.floor(np.log10(radius))
+    ends = (middle + np.array([-EDGE, EDGE]) * radius) / power
+    values = power * np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(*ends))
+    values = values[abs(values - middle) <= EDGE * radius]
+    ruler = (ax.xaxis, ax.yaxis)[axis]
+    texts = [f"{value + 0:.8g}" for value in values]
+    room = 1 + max(map(len, texts), default=0) // 7  # long numbers get every other tick
+    look: dict[str, Any] = {"rotation": 90, "va": "center"} if axis else {}
+    ruler.set_ticks(((values - middle) / radius)[::room], texts[::room], **look)
+    ruler.set_tick_params(labelsize=6, labelcolor=MUTED, length=1.5, pad=1)
+    if abs(middle) <= EDGE * radius:
+        (ax.axvline, ax.axhline)[axis](-middle / radius, color=NOISE, lw=0.6, zorder=0)
+
+
+def _draw_tripod(ax: Axes, zero: np.ndarray, directions: np.ndarray) -> None:
+    """The three axes, each numbered in the margin. They are dotted if zero is out of the panel."""
+    inside = abs(zero).max() <= 1.05
+    meeting = zero if inside else np.zeros(2)
+    for unit, direction in enumerate(directions):
+        ahead = (1.09 * np.sign(direction) - meeting)[direction != 0] / direction[direction != 0]
+        tip = meeting + ahead.min() * direction
+        ends = np.transpose([meeting - 9 * direction * inside, tip])
+        ax.plot(
+            *ends, "-" if inside else ":", color=NOISE, lw=0.6, zorder=0, scalex=False, scaley=False
         )
-        for unit, tip in enumerate(view):
-            x, y = corner + 0.22 * tip + 0.06 * tip / np.linalg.norm(tip)
-            ax.text(x, y, str(unit), fontsize=5.5, color=MUTED, ha="center", va="center")
-    return points
+        look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 5.5, "color": MUTED}
+        ax.text(
+            tip[0], tip[1], str(unit), bbox={"fc": "white", "lw": 0, "pad": 0.3}, zorder=1, **look
+        )

@@ -13,10 +13,11 @@ from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 from bettilens.comparison.runs import Runs, align, as_runs, positions
 from bettilens.persistence.barcode import betti_curve
 from bettilens.plots import choice
-from bettilens.plots.barcodes import axis_end, reading_key
-from bettilens.plots.depth import draw_counts, name_depths, unresolved_key
+from bettilens.plots.barcodes import reading_key
+from bettilens.plots.depth import counts_key, draw_counts, draw_shown, name_depths
+from bettilens.plots.scene import words
+from bettilens.plots.scene.bars import axis_end, scale_name, scale_ticks
 from bettilens.plots.style import MUTED, READING, colour, new_figure, plain, styled
-from bettilens.plots.tiles import scale_ticks
 from bettilens.results.report import Report
 
 MOST_LAYERS = 8  # and the most panels in a line
@@ -24,7 +25,9 @@ _SCALES = 241
 
 
 @styled
-def plot_betti_curves(runs: Runs, *, layers: choice.Layers = None, classes: Any = None) -> Figure:
+def plot_betti_curves(
+    runs: Runs, *, layers: choice.Layers = None, classes: choice.Classes = None
+) -> Figure:
     """Draw Betti numbers against depth, and beneath against filtration scale in each layer.
 
     A line is the mean over the reports under one name, and its band is their whole range.
@@ -70,7 +73,7 @@ def plot_betti_curves(runs: Runs, *, layers: choice.Layers = None, classes: Any 
 
     heading: dict[str, Any] = {"x": 0.01, "ha": "left", "weight": "bold", "fontsize": 9.5}
     shown = f": {len(names)} of {len(guide.layers)} layers" * (len(names) < len(guide.layers))
-    upper.suptitle(f"Against depth: {choice.whose(guide, labels)}", **heading)
+    upper.suptitle(f"Against depth: {plain(words.whose(guide, labels), 70)}", **heading)
     lower.suptitle(f"Against scale{shown}", **heading)
     _draw_key(figure, named)
     return figure
@@ -87,14 +90,16 @@ def _draw_depths(
     deepest = max((reports[0].layers for reports in named.values()), key=len)
     places = positions(named)
     for i, (name, reports) in enumerate(named.items()):
-        totals = [[choice.total_betti(r, layer, labels) for layer in r.layers] for r in reports]
-        betti, sure = np.moveaxis(np.array(totals), 2, 0)
+        totals = [[words.totals(r, layer, labels) for layer in r.layers] for r in reports]
+        betti, sure, shown, _ = np.moveaxis(np.array(totals), 2, 0)
         # Runs often agree, so each stands a little to one side.
         x = places[name] * (len(deepest) - 1) + 0.3 * (i - (len(named) - 1) / 2) / len(named)
         for dim, ax in enumerate(axes):
             _band(ax, x, betti[..., dim], colour(i))
             resolved = sure[..., dim].mean(axis=0) > 0.5
-            draw_counts(ax, x, betti[..., dim].mean(axis=0), resolved, colour(i), plain(name))
+            means = betti[..., dim].mean(axis=0)
+            draw_counts(ax, x, means, resolved, colour(i), plain(name))
+            draw_shown(ax, x, means, shown[..., dim].mean(axis=0), colour(i))
     named_alike = all(
         len(reports[0].layers) == len(deepest) or set(reports[0].layers) <= set(deepest)
         for reports in named.values()
@@ -130,7 +135,7 @@ def _draw_scales(
         ax.set(xlim=(0, end), xticks=scale_ticks(end))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         ax.tick_params(labelbottom=ax is axes[-1])
-    axes[-1].set_xlabel(choice.scale_name(report), fontsize=7.5)
+    axes[-1].set_xlabel(scale_name(report), fontsize=7.5)
 
 
 def _share_counts(axes: Sequence[Axes] | np.ndarray, name: str, columns: int) -> None:
@@ -153,7 +158,8 @@ def _draw_key(figure: Figure, named: dict[str, list[Report]]) -> None:
         keys += [(Line2D([], [], color=colour(i)), plain(name, 30) + count)] * bool(name or count)
     several = any(len(reports) > 1 for reports in named.values())
     keys += [(Patch(color=MUTED, alpha=0.2, lw=0), "range over runs")] * several
-    keys.append((unresolved_key(), "unresolved" + " in half the runs or more" * several))
+    for text, handle in counts_key(figure).items():
+        keys.append((handle, text + " in half the runs or more" * (several and text == "unsure")))
     keys.append((reading_key(), "read here"))
     length = sum(0.55 + 0.065 * len(text) for _, text in keys)
     columns = len(keys) if length < figure.get_figwidth() else int(figure.get_figwidth() / 2.7)

@@ -12,9 +12,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from bettilens.plots import choice
-from bettilens.plots.features import Colouring
+from bettilens.plots.scene import words
+from bettilens.plots.scene.tracks import Tracks
 from bettilens.plots.style import CUT, DIMENSIONS, GLUE, INK, MUTED, new_figure, plain, styled
 from bettilens.results.report import Report
+from bettilens.results.text import STEEP_CUT, verdict_tags
 from bettilens.tracking.feature import Feature
 
 MOST_LIFELINES = 24
@@ -24,10 +26,11 @@ _ENDS: dict[str, dict[str, Any]] = {
     "squeeze": {"marker": ">", "mfc": MUTED, "mew": 0, "ms": 5.5},
     "stretch": {"marker": "d", "mfc": "white", "mec": MUTED, "mew": 0.8, "ms": 5},
 }
+_SHOWN: dict[str, Any] = {"ls": (0, (3, 2)), "lw": 0.9, "marker": "x", "ms": 3.5, "mew": 0.9}
 _STEPS: dict[str, dict[str, Any]] = {
     "glue": {"fc": (GLUE, 0.18), "lw": 0},
     "cut": {"fc": (CUT, 0.26), "lw": 0},
-    choice.STEEP_CUT: {"fc": "none", "ec": (CUT, 0.35), "hatch": "////", "lw": 0},
+    STEEP_CUT: {"fc": "none", "ec": (CUT, 0.35), "hatch": "////", "lw": 0},
 }
 
 
@@ -41,19 +44,38 @@ def name_depths(ax: Axes, names: Sequence[str], most: int) -> None:
 
 
 def draw_counts(ax: Axes, x: Any, y: np.ndarray, sure: np.ndarray, colour: str, label: str) -> None:
-    """A line of Betti numbers, with a hollow marker on each that is unresolved."""
+    """A line of Betti numbers, with a hollow marker on each that is unsure."""
     size = 4.5 if len(y) <= 30 else 3
     ax.plot(x, y, "o-", color=colour, ms=size, lw=1.3, label=label)
     hollow = np.asarray(x)[~sure], y[~sure]
-    ax.plot(*hollow, "o", color=colour, mfc="white", ms=size + 0.5, zorder=3, gid="unresolved")
+    ax.plot(*hollow, "o", color=colour, mfc="white", ms=size + 0.5, zorder=3, gid="unsure")
 
 
-def unresolved_key() -> Line2D:
-    return Line2D([], [], ls="", marker="o", color=MUTED, mfc="white", label="unresolved")
+def draw_shown(ax: Axes, x: Any, true: np.ndarray, shown: np.ndarray, colour: str) -> None:
+    """The numbers that the distances show, where they leave the true ones."""
+    if (differs := true != shown).any():
+        near = np.convolve(differs, np.ones(3))[1:-1] > 0
+        ax.plot(
+            x, np.where(near, shown, np.nan), color=colour, markevery=differs, gid="shown", **_SHOWN
+        )
+
+
+def counts_key(figure: Figure) -> dict[str, Line2D]:
+    """The key to those marks of `draw_counts` and `draw_shown` that a figure holds."""
+    drawn = {line.get_gid() for ax in figure.axes for line in ax.lines if np.size(line.get_xdata())}
+    looks = {
+        "unsure": ("unsure", {"ls": "", "marker": "o", "mfc": "white"}),
+        "shown": ("shown by the distances", _SHOWN),
+    }
+    return {
+        text: Line2D([], [], color=MUTED, **look)
+        for gid, (text, look) in looks.items()
+        if gid in drawn
+    }
 
 
 @styled
-def plot_depth(report: Report, *, classes: Any = None) -> Figure:
+def plot_depth(report: Report, *, classes: choice.Classes = None) -> Figure:
     """Draw Betti numbers and survivors against depth, and under them each feature's lifeline.
 
     Args:
@@ -91,10 +113,11 @@ def plot_depth(report: Report, *, classes: Any = None) -> Figure:
         for handle, text in zip(*ax.get_legend_handles_labels(), strict=True)
     }
     steps = [report.transition(layer, label) for layer in report.layers for label in labels]
-    tags = set().union(*map(choice.verdict_tags, steps))
+    tags = set().union(*map(verdict_tags, steps))
     keys |= {f"step: {tag}": Patch(**look) for tag, look in _STEPS.items() if tag in tags}
-    keys["unresolved"] = unresolved_key()
-    keys["hidden from the sample"] = Line2D([], [], color=MUTED, ls=":")
+    keys |= counts_key(figure)
+    if any(None in feature.bars.values() for label in labels for feature in report.features(label)):
+        keys["alive, but with no bar"] = Line2D([], [], color=MUTED, ls=":")
     figure.legend(
         keys.values(),
         keys,
@@ -106,42 +129,43 @@ def plot_depth(report: Report, *, classes: Any = None) -> Figure:
 
 
 def _draw_numbers(ax: Axes, report: Report, label: Any) -> None:
-    barcodes = [report.barcode(layer, label) for layer in report.layers]
-    betti = np.array([barcode.betti() for barcode in barcodes])
-    sure = np.array([barcode.confident for barcode in barcodes])
+    numbers = [words.totals(report, layer, [label]) for layer in report.layers]
+    betti, sure, shown, _ = map(np.array, zip(*numbers, strict=True))
     surviving = np.array([report.surviving(layer, label) for layer in report.layers])
-    x = np.arange(len(barcodes))
+    x = np.arange(len(numbers))
     for dim in range(betti.shape[1]):
         # Equal numbers are common, so each dimension stands a little to one side.
         aside = x + 0.12 * (dim - (betti.shape[1] - 1) / 2)
-        draw_counts(ax, aside, betti[:, dim], sure[:, dim], DIMENSIONS[dim], choice.NOUNS[dim])
+        draw_counts(ax, aside, betti[:, dim], sure[:, dim], DIMENSIONS[dim], words.NOUNS[dim])
+        draw_shown(ax, aside, betti[:, dim], shown[:, dim], DIMENSIONS[dim])
         if dim < surviving.shape[1]:
-            name = f"surviving {choice.NOUNS[dim]}"
+            name = f"surviving {words.NOUNS[dim]}"
             look: dict[str, Any] = {"lw": 5 - 2 * dim, "alpha": 0.3 + 0.15 * dim, "zorder": 1.5}
             ax.step(x, surviving[:, dim], where="mid", c=DIMENSIONS[dim], label=name, **look)
     for depth, layer in enumerate(report.layers):
-        kinds = choice.verdict_tags(report.transition(layer, label))
+        kinds = verdict_tags(report.transition(layer, label))
         for i, kind in enumerate(kinds):
             share = i / len(kinds), (i + 1) / len(kinds)
             ax.axvspan(depth - 0.5, depth + 0.5, *share, zorder=0, gid=kind, **_STEPS[kind])
-    top = max(betti.max(), 2)
+    top = max(betti.max(), shown.max(), 2)
     ax.set(ylim=(-0.08 * top, 1.1 * top), ylabel="Betti number")
-    ax.set_title(f"class {plain(label, 40)}", loc="left", weight="bold")
+    if len(report.classes) > 1:
+        ax.set_title(plain(report.class_name(label), 46), loc="left", weight="bold")
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 
 
 def _draw_lifelines(ax: Axes, report: Report, label: Any) -> None:
-    colouring = Colouring(report, label)
+    tracks = Tracks(report, label)
     depths = {layer: depth for depth, layer in enumerate(report.layers)}
     # The features of the first layer come first, and then the longest-lived.
-    eldest = sorted(colouring.features, key=lambda f: (f.born_by is not None, -len(f.bars)))
+    eldest = sorted(tracks.features, key=lambda f: (f.born != report.layers[0], -len(f.bars)))
     shown = sorted(eldest[:MOST_LIFELINES], key=lambda f: (-f.dim, f.number))
 
     segments, colours, dashes = [], [], []
     for y, feature in enumerate(shown):
         for start, stop, seen in _spans(feature, depths):
             segments.append([(start, y), (stop, y)])
-            colours.append(colouring.colours[feature.number])
+            colours.append(tracks.colours[feature.number])
             dashes.append("-" if seen else (0, (0.6, 0.9)))
     lines = LineCollection(segments, colors=colours, linestyles=dashes or "-", lw=2.2, gid="lives")
     ax.add_collection(lines, autolim=False)
@@ -151,7 +175,7 @@ def _draw_lifelines(ax: Axes, report: Report, label: Any) -> None:
             ax.plot(*np.transpose(ends), ls="", label=f"ended by {kind}", **look)
     ax.set_yticks(range(len(shown)), [feature.name for feature in shown], fontsize=6.5)
     ax.tick_params(axis="y", length=0)
-    total = len(colouring.features)
+    total = len(tracks.features)
     name = "feature" if len(shown) == total else f"{len(shown)} of {total} features"
     ax.set(ylim=(max(len(shown), 1) - 0.2, -0.8), ylabel=name)
 

@@ -12,17 +12,19 @@ from matplotlib.ticker import MaxNLocator
 
 from bettilens.plots import choice
 from bettilens.plots.barcodes import MOST_LAYERS
+from bettilens.plots.scene import words
 from bettilens.plots.style import MUTED, NOISE, SERIES, colour, new_figure, plain, styled
 from bettilens.results.history import History
 from bettilens.results.report import Report
 
 MOST_METRICS = 6
+LOGARITHMIC = 100  # a positive metric that spans this factor, as a loss does, gets a log axis
 MOST_NAMED = 12  # parameters beyond these are drawn in grey, without a name
 
 
 @styled
 def plot_history(
-    history: Mapping[int, Report], *, layers: choice.Layers = None, classes: Any = None
+    history: Mapping[int, Report], *, layers: choice.Layers = None, classes: choice.Classes = None
 ) -> Figure:
     """Draw Betti numbers over training step and depth, above the run's other curves.
 
@@ -50,29 +52,25 @@ def plot_history(
     own = history if isinstance(history, History) else History()
     metrics, parameters = _curves(own.metrics), _curves(own.parameters)
 
-    dims = last.settings.maxdim + 1
+    maps = _maps(reports, names, labels)
     panels = [(name, {name: metrics[name]}) for name in list(metrics)[:MOST_METRICS]]
     panels += [("activation\nparameters", parameters)] * bool(parameters)
-    heights = [max(1.1, 0.125 * len(names))] * dims + [1.1] * len(panels)
+    heights = [max(1.1, 0.125 * len(names))] * len(maps) + [1.1] * len(panels)
     figure = new_figure(8.5, sum(heights) + 0.15 * len(heights) + 0.9)
     axes = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
 
-    # A model whose path depends on its weights may not run every layer at every step.
-    betti = np.full((len(names), len(steps), dims), np.nan)
-    sure = np.ones(betti.shape, bool)
-    for i, j in np.ndindex(betti.shape[:2]):
-        if names[i] in reports[j].cells:
-            betti[i, j], sure[i, j] = choice.total_betti(reports[j], names[i], labels)
-    for dim, ax in enumerate(axes[:dims]):
-        _draw_map(ax, np.array(steps), betti[..., dim], sure[..., dim], choice.NOUNS[dim])
+    for ax, (noun, (betti, sure)) in zip(axes, maps.items(), strict=False):
+        _draw_map(ax, np.array(steps), betti, sure, noun)
         ax.set_yticks(range(len(names)), [plain(name, 32) for name in names])
-    for ax, (name, curves) in zip(axes[dims:], panels, strict=True):
+    for ax, (name, curves) in zip(axes[len(maps) :], panels, strict=True):
         _draw_curves(ax, curves, named=curves is parameters)
         ax.set_ylabel(name if curves is parameters else plain(name, 18))
 
-    axes[0].set_title(f"Betti numbers of {choice.whose(last, labels)}", loc="left", weight="bold")
+    axes[0].set_title(
+        f"Betti numbers of {plain(words.whose(last, labels), 70)}", loc="left", weight="bold"
+    )
     notes = (
-        "A dot or ? marks an unresolved number." * (not sure.all()),
+        "A dot or ? marks an unsure number." * (not all(sure.all() for _, sure in maps.values())),
         choice.left_out(last, names, last.classes),
         f"Showing {MOST_METRICS} of {len(metrics)} metrics." * (len(metrics) > MOST_METRICS),
     )
@@ -81,6 +79,26 @@ def plot_history(
     axes[-1].set_xlabel("training step")
     axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
+
+
+def _maps(
+    reports: list[Report], layers: list[str], labels: list[Any]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """By layer and step: the true numbers, the shown ones if they differ, and which are sure."""
+    dims = reports[0].settings.maxdim + 1
+    # A model whose path depends on its weights may not run every layer at every step.
+    found = np.full((4, len(layers), len(reports), dims), np.nan)
+    for i, j in np.ndindex(len(layers), len(reports)):
+        if layers[i] in reports[j].cells:
+            found[:, i, j] = words.totals(reports[j], layers[i], labels)
+    maps = {}
+    for noun, (true, sure, shown, shown_sure) in zip(
+        words.NOUNS, np.moveaxis(found, 3, 0), strict=False
+    ):
+        maps[noun] = true, sure != 0
+        if not np.array_equal(true, shown, equal_nan=True):
+            maps[f"{noun}\nshown"] = shown, shown_sure != 0
+    return maps
 
 
 def _curves(records: Mapping[int, Mapping[str, float]]) -> dict[str, np.ndarray]:
@@ -112,7 +130,7 @@ def _draw_map(ax: Axes, steps: np.ndarray, betti: np.ndarray, sure: np.ndarray, 
         return
     for ink, where in (("white", dark), ("black", ~dark)):
         i, j = np.nonzero(~sure & where)
-        ax.plot(steps[j], i, "o", ms=1.8, mew=0, color=ink, gid="unresolved")
+        ax.plot(steps[j], i, "o", ms=1.8, mew=0, color=ink, gid="unsure")
 
 
 def _draw_curves(ax: Axes, curves: dict[str, np.ndarray], named: bool) -> None:
@@ -123,6 +141,9 @@ def _draw_curves(ax: Axes, curves: dict[str, np.ndarray], named: bool) -> None:
         )
         marker = "o" if len(steps) <= 30 else ""
         lines += ax.plot(steps, values, marker + dashes, c=tint, ms=2.5, lw=1.1, zorder=3 - i / 1e3)
+    known = np.concatenate([values[np.isfinite(values)] for _, values in curves.values()])
+    if not named and len(known) and 0 < LOGARITHMIC * known.min() <= known.max():
+        ax.set_yscale("log")
     if named:
         names = [plain(name, 22) for name in list(curves)[:MOST_NAMED]]
         columns = 1 + (len(names) > 6)

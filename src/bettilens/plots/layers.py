@@ -1,108 +1,128 @@
 """The cloud at each layer, over its barcode and what the step into it did."""
 
-import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from bettilens.plots import choice
-from bettilens.plots.barcodes import axis_end, band_borders, band_ticks, bar_boxes
-from bettilens.plots.clouds import OTHERS, draw_cloud
-from bettilens.plots.features import Colouring
-from bettilens.plots.style import (
-    CUT,
-    DIMENSIONS,
-    DIVIDER,
-    FEATURES,
-    GLUE,
-    INK,
-    MUTED,
-    NOISE,
-    PANEL,
-    READING,
-    new_figure,
-    plain,
-    styled,
-)
-from bettilens.plots.tiles import scale_ticks
+from bettilens.plots import choice, keys
+from bettilens.plots.clouds import draw_cloud
+from bettilens.plots.scene import words
+from bettilens.plots.scene.scene import FEW_CLASSES, Color, Scene
+from bettilens.plots.strips import PITCH, Strip, draw_strip
+from bettilens.plots.style import MUTED, new_figure, panel, plain, styled, wrapped
 from bettilens.results.report import Report
+from bettilens.results.text import STEEP, STEEP_CUT
 
 MOST_LAYERS = 8  # and the most panels in a line
 _SIDE_BY_SIDE = 6  # short strips share a line, up to this many panels
-
-# Inches, from the top of a strip. Panels are placed by hand: a layout engine takes longer than
-# the drawing, and lets long captions shrink the clouds.
-_SIDE, _PITCH, _MARGIN = 1.8, 2.12, 0.36
-_HEADING, _CLOUD_TOP, _BARS_TOP, _BARS, _WORDS_TOP = 0.2, 0.76, 2.78, 0.58, 3.71
-_LINE, _MOST_LINES, _LINE_LENGTH = 0.115, 5, 38
-
-
-@dataclass(frozen=True)
-class _Strip:
-    """One line of panels: a class of a report, in some of its layers."""
-
-    heading: str
-    report: Report
-    label: Any
-    layers: list[str]
+_MARGIN, _KEY_LINE, _RAMP, _NOTE_LINE = 0.42, 0.16, 0.36, 0.13  # inches
 
 
 @styled
 def plot_layers(
-    report: Report | Mapping[str, Report], *, layers: choice.Layers = None, classes: Any = None
+    report: Report | Mapping[str, Report],
+    *,
+    layers: choice.Layers = None,
+    classes: choice.Classes = None,
+    color: Color = None,
+    together: bool | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
-    """Draw each class at each layer, with its barcode and verdict beneath.
+    """Draw the rows at each layer: a few classes each over its barcodes, or many together.
 
-    Each component and loop keeps its colour from layer to layer, in the cloud and in the barcode.
-    Glued rows have a yellow halo, and a dashed line joins neighbours that were torn apart.
+    Glued rows have a yellow halo, and a cross marks neighbours that were torn apart.
 
     Args:
-        report: The result of an analysis, or several by name, to draw together.
+        report: The result of an analysis, or several by name, to draw in one figure.
         layers: A name, a glob or several. By default all, or 8 that favour those with a change.
-        classes: A label or several. By default all, up to 10.
+        classes: A label or several. By default all, or up to 10 if each has its own panels.
+        color: What the colours show: `"feature"`, `"class"`, `"cluster"`, `"overlap"`, `"angle"`
+            or a column of the report's metadata; one value for each row of the input; a Series
+            whose index is named `"row"`; or a loop or circle, for its angles. By default the
+            class if classes are drawn together, and otherwise the feature.
+        together: Whether the classes share one row of panels. By default, if there are over three.
+        ax: Draw the cloud alone into this Axes, for one report and one layer.
     """
     named = report if isinstance(report, Mapping) and report else {None: report}
     groups, notes = [], []
     for name, given in named.items():
-        each = choice.check_report(given)
-        names = choice.choose_layers(each, layers, MOST_LAYERS)
-        labels = choice.choose_classes(each, classes)
-        notes.append(choice.left_out(each, names, labels))
-        groups.append(_strips(name, each, names, labels))
-
-    strips = [strip for group in groups for strip in group]
-    panels = max(len(strip.layers) for strip in strips)
-    lines = _arrange(groups, max(_SIDE_BY_SIDE // panels, 1))
-    across = len(lines[0])
-    heights = [_WORDS_TOP + _LINE * max(map(_caption_lines, line)) for line in lines]
-    width = panels * _PITCH + 0.15
-    figure = new_figure(
-        max(across * width + _MARGIN - 0.25, 4.4), sum(heights) + 0.6, constrained=False
-    )
-    for line, top in zip(lines, np.cumsum([0, *heights]), strict=False):
-        for column, strip in enumerate(line):
-            _draw_strip(figure, strip, _MARGIN + column * width, top)
-    _draw_key(figure, strips, " ".join(dict.fromkeys(filter(None, notes))))
-    return figure
+        scene = Scene(choice.check_report(given))
+        names = choice.choose_layers(scene.report, layers, MOST_LAYERS)
+        labels = choice.choose_classes(scene.report, classes, None)
+        shared = ax is not None or (len(labels) > FEW_CLASSES if together is None else together)
+        labels = labels if shared else choice.choose_classes(scene.report, classes)
+        notes.append(choice.left_out(scene.report, names, labels))
+        sets = [labels] if shared else [[label] for label in labels]
+        groups.append(_strips(name, scene, names, sets, color))
+    if ax is not None:
+        return _draw_alone(ax, [strip for group in groups for strip in group])
+    return _draw_sheet(groups, notes)
 
 
-def _strips(name: str | None, report: Report, layers: list[str], labels: list[Any]) -> list[_Strip]:
-    strips = []
-    for label in labels:
+def _strips(
+    name: str | None, scene: Scene, layers: list[str], sets: list[list[Any]], color: Color
+) -> list[Strip]:
+    usual = "class" if len(sets[0]) > 1 else "feature"
+    paint, strips = scene.paint(usual if color is None else color), []
+    for labels in sets:
         parts = [] if name is None else [plain(name)]
-        parts += [f"class {plain(label, 30)}"] * (len(report.classes) > 1)
+        if len(labels) == 1 < len(scene.report.classes):
+            parts.append(plain(scene.report.class_name(labels[0]), 36))
         for start in range(0, len(layers), MOST_LAYERS):
-            strips.append(_Strip(", ".join(parts), report, label, layers[start:][:MOST_LAYERS]))
+            strips.append(
+                Strip(", ".join(parts), scene, labels, layers[start:][:MOST_LAYERS], paint)
+            )
     return strips
 
 
-def _arrange(groups: list[list[_Strip]], room: int) -> list[list[_Strip]]:
+def _draw_alone(ax: Axes, strips: list[Strip]) -> Figure:
+    if (count := sum(len(strip.layers) for strip in strips)) > 1:
+        raise ValueError(f"ax holds one panel, not {count}: give one report, and one of layers=")
+    (strip,) = strips
+    figure, ax = panel(ax, 0, 0)
+    layer = strip.layers[0]
+    draw_cloud(ax, strip.scene, layer, strip.labels, strip.paint)
+    numbers, shown, tags = strip.heading(layer)
+    ax.set_title(f"{plain(layer, 40)}\n{' '.join([numbers, shown, *tags]).strip()}", loc="left")
+    keys.draw_beside(ax, strip.key(with_bars=False), strip.paint)
+    return figure
+
+
+def _draw_sheet(groups: list[list[Strip]], left_out: list[str]) -> Figure:
+    """Panels are placed by hand: a layout engine is slow, and lets captions shrink the clouds."""
+    strips = [strip for group in groups for strip in group]
+    panels = max(len(strip.layers) for strip in strips)
+    lines = _arrange(groups, max(_SIDE_BY_SIDE // panels, 1))
+    heights = [max(strip.height for strip in line) for line in lines]
+    across = panels * PITCH + 0.15
+    width = max(len(lines[0]) * across + _MARGIN - 0.4, 4.4)
+
+    key = {text: handle for strip in strips for text, handle in strip.key().items()}
+    columns = keys.key_columns(keys.key_texts(key), width - 0.3)
+    ramps = list({tuple(s.paint.ticks): s.paint for s in strips if s.paint.ticks}.values())
+    note = wrapped(_note(strips, left_out), int(17 * width))
+    bottom = 0.14 + _NOTE_LINE * len(note)
+    footer = bottom + _RAMP * len(ramps) + _KEY_LINE * -(-len(key) // columns) + 0.12
+
+    figure = new_figure(width, height := sum(heights) + footer, constrained=False)
+    for line, top in zip(lines, np.cumsum([0, *heights]), strict=False):
+        for column, strip in enumerate(line):
+            draw_strip(figure, strip, _MARGIN + column * across, top)
+    figure.text(0.5, 0.1 / height, "\n".join(note), ha="center", fontsize=7, color=MUTED)
+    for paint in ramps:
+        box = 0.5 - 0.9 / width, (bottom + 0.18) / height, 2.2 / width, 0.1 / height
+        keys.draw_ramp(figure.add_axes(box), paint)
+        bottom += _RAMP
+    if key:
+        place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, bottom / height)}
+        figure.legend(key.values(), keys.key_texts(key), ncols=columns, **place, **keys.TIGHT)
+    return figure
+
+
+def _arrange(groups: list[list[Strip]], room: int) -> list[list[Strip]]:
     """Lines of at most `room` strips. If they fit, each of several reports has a column."""
     if 1 < len(groups) <= room and len(set(map(len, groups))) == 1:
         return [list(line) for line in zip(*groups, strict=True)]
@@ -110,105 +130,15 @@ def _arrange(groups: list[list[_Strip]], room: int) -> list[list[_Strip]]:
     return [strips[start : start + room] for start in range(0, len(strips), room)]
 
 
-def _caption(strip: _Strip, layer: str) -> list[str]:
-    """As many whole sentences of the verdict as fit under a panel, in lines."""
-    sentences = strip.report.verdicts(layer, strip.label)
-    kinds = sorted(strip.report.transition(layer, strip.label).kinds)
-    if kinds and not sentences:
-        return [f"Only {' and '.join(kinds)}."]
-    lines: list[str] = []
-    for told, sentence in enumerate(sentences):
-        more = textwrap.wrap(sentence + ".", _LINE_LENGTH, max_lines=_MOST_LINES, placeholder=" …")
-        if len(lines) + len(more) > _MOST_LINES:
-            return [*lines, f"(and {len(sentences) - told} more)"]
-        lines += more
-    return lines
-
-
-def _caption_lines(strip: _Strip) -> int:
-    return max(len(_caption(strip, layer)) for layer in strip.layers)
-
-
-def _draw_strip(figure: Figure, strip: _Strip, start: float, top: float) -> None:
-    width, height = figure.get_size_inches()
-
-    def write(x: float, y: float, text: str, **look: Any) -> None:
-        figure.text(x / width, 1 - (top + y) / height, text, va="top", **look)
-
-    def panel(x: float, y: float, tall: float) -> Axes:
-        return figure.add_axes(
-            (x / width, 1 - (top + y + tall) / height, _SIDE / width, tall / height)
-        )
-
-    report, label, colouring = strip.report, strip.label, Colouring(strip.report, strip.label)
-    write(start, _HEADING, strip.heading, weight="bold", fontsize=10)
-    for column, layer in enumerate(strip.layers):
-        left, tags = start + column * _PITCH, choice.verdict_tags(report.transition(layer, label))
-        cloud = panel(left, _CLOUD_TOP, _SIDE)
-        draw_cloud(cloud, report, layer, label, colouring)
-        numbers = report.barcode(layer, label).label()
-        cloud.set_title(f"{plain(layer, 26)}\n{numbers}", loc="left", fontsize=8.5, pad=3, y=1)
-        for place, tag in enumerate(reversed(tags)):
-            word, face, ink = ("glue", GLUE, INK) if tag == "glue" else ("cut", CUT, "white")
-            badge = {"boxstyle": "round,pad=0.18", "fc": face, "lw": 0}
-            look = {"ha": "right", "fontsize": 7.5, "color": ink, "weight": "bold", "bbox": badge}
-            write(left + _SIDE - 0.03 - 0.3 * place, _CLOUD_TOP - 0.15, word, **look)
-        if choice.STEEP_CUT in tags:
-            small = {"ha": "right", "fontsize": 6.5, "color": CUT}
-            write(left + _SIDE - 0.03, _CLOUD_TOP + 0.015, choice.STEEP, **small)
-        _draw_bars(panel(left, _BARS_TOP, _BARS), report, layer, label, colouring)
-        words = "\n".join(map(plain, _caption(strip, layer)))
-        write(left, _WORDS_TOP, words, fontsize=6.5, linespacing=1.25)
-
-
-def _draw_bars(ax: Axes, report: Report, layer: str, label: Any, colouring: Colouring) -> None:
-    barcode = report.barcode(layer, label)
-    end = axis_end(barcode)
-    for dim in range(len(barcode)):
-        features = colouring.bars(layer, dim)
-        corners, rows = bar_boxes(barcode, dim, rank=features)
-        colours = [
-            colouring.colours[features[row]]
-            if row in features
-            else (NOISE, DIMENSIONS[dim])[int(barcode.counted[dim][row])]
-            for row in rows.tolist()
-        ]
-        bars = PolyCollection(corners * (end, 1), facecolors=colours, lw=0, snap=False, gid="bars")
-        ax.add_collection(bars, autolim=False)
-    ax.axvline(barcode.scale or 0, **READING)
-    ax.hlines(band_borders(barcode), 0, end, **DIVIDER)
-    ax.set(xlim=(0, end), ylim=(0, 1), facecolor=PANEL)
-    ax.spines[:].set_visible(False)
-    ax.set_xticks(scale_ticks(end), [f"{value:g}" for value in scale_ticks(end)])
-    ax.set_yticks(*band_ticks(barcode))
-    ax.tick_params(labelsize=6.5, length=0, pad=2)
-    ax.set_xlabel(choice.scale_name(report), fontsize=6.5, color=MUTED, labelpad=1)
-
-
-def _draw_key(figure: Figure, strips: list[_Strip], note: str) -> None:
-    cells = [(s.report, layer, s.label) for s in strips for layer in s.layers]
-    kinds = set().union(*(report.transition(*cell).kinds for report, *cell in cells))
-    unsure = any(not all(report.barcode(*cell).confident) for report, *cell in cells)
-
-    def dot(colour: str, size: float, label: str) -> Line2D:
-        return Line2D([], [], ls="", marker="o", mew=0, ms=size, color=colour, label=label)
-
-    keys = [dot(FEATURES[0], 4, "a colour for each feature")]
-    keys += [dot(OTHERS, 4, "other classes")] * any(len(s.report.classes) > 1 for s in strips)
-    keys += [dot(GLUE, 8, "glued")] * ("glue" in kinds)
-    keys += [Line2D([], [], color=CUT, lw=1, ls=(0, (2, 1.2)), marker="x", label="torn")] * (
-        "cut" in kinds
+def _note(strips: list[Strip], left_out: list[str]) -> str:
+    headings = [strip.heading(layer) for strip in strips for layer in strip.layers]
+    nouns = ", ".join(words.NOUNS[: max(s.scene.report.settings.maxdim for s in strips) + 1])
+    unsure = any("?" in heading.numbers + heading.shown for heading in headings)
+    sentences = (
+        f"Numbers are ({nouns}){'; ? is unsure' * unsure}.",
+        words.TINY_LOOPS * any("tiny" in heading.numbers for heading in headings),
+        words.SHOWS * any(heading.shown for heading in headings),
+        f"cut*: {STEEP}." * any(STEEP_CUT in heading.tags for heading in headings),
+        *dict.fromkeys(left_out),
     )
-    height = figure.get_figheight()
-    figure.legend(
-        handles=keys,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 0.2 / height),
-        ncols=len(keys),
-        columnspacing=0.8,
-        handletextpad=0.3,
-        fontsize=7.5,
-    )
-    nouns = ", ".join(choice.NOUNS[: max(s.report.settings.maxdim for s in strips) + 1])
-    note = f"Numbers are ({nouns}){'; ? is unresolved' * unsure}. {note}"
-    figure.text(0.5, 0.1 / height, note, ha="center", fontsize=7, color=MUTED)
+    return " ".join(filter(None, sentences))

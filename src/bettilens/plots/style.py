@@ -5,6 +5,7 @@ names through `plain`. Neither pyplot nor the caller's rcParams are left changed
 """
 
 import re
+import textwrap
 from collections.abc import Callable
 from functools import cache, wraps
 from io import BytesIO
@@ -124,7 +125,7 @@ def _extended(first: tuple[str, ...]) -> list[str]:
     levels = np.linspace(0, 1, 16)
     candidates = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
     lab = _oklab(candidates)
-    usable = (abs(lab[:, 0] - 0.6) < 0.22) & (np.hypot(lab[:, 1], lab[:, 2]) > 0.06)
+    usable = (abs(lab[:, 0] - 0.6) < 0.22) & (abs(np.hypot(lab[:, 1], lab[:, 2]) - 0.125) < 0.075)
     candidates, lab = candidates[usable], lab[usable]
     taken = _oklab(to_rgba_array([*first, GLUE, CUT, OTHERS, UNPAINTED])[:, :3])
     gaps = np.linalg.norm(lab[:, None] - taken, axis=2).min(axis=1)
@@ -146,10 +147,16 @@ def _oklab(rgb: np.ndarray) -> np.ndarray:
 def plain(name: object, most: int | None = None) -> str:
     """A user's name as text that matplotlib draws as it is, shortened to `most` characters."""
     text = printable(name)
-    return _shortened(text, most or len(text)).replace("$", r"\$")
+    return shortened(text, most or len(text)).replace("$", r"\$")
 
 
-def _shortened(text: str, most: int) -> str:
+def wrapped(sentence: str, length: int) -> list[str]:
+    """A sentence as lines that matplotlib draws as they are. A number stays with its noun."""
+    bound = re.sub(r"(?<=[a-z]) (?=-?\d)", "\0", printable(sentence))
+    return [plain(line.replace("\0", " ")) for line in textwrap.wrap(bound, length)]
+
+
+def shortened(text: str, most: int) -> str:
     """Deep layers differ in the numbers along their path, so its words are cut first."""
     path, dot, last = text.rpartition(".")
     for letters, tail in ((3, most), (1, most), (1, 4)):

@@ -9,23 +9,15 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.ticker import MaxNLocator
 
-from bettilens.plots.style import INK, MUTED, PANEL, new_figure
+from bettilens.plots.style import INK, MUTED, PANEL, new_figure, wrapped
 
 _GAP, _CAPTION = 0.2, 0.19  # inches between tiles: beside, and above, where a caption goes
 
 
-def boxes(left: np.ndarray, right: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """The corners of rectangles, as a `(k, 4, 2)` array."""
-    corners = np.broadcast_arrays(left, low, right, low, right, high, left, high)
-    return np.stack(corners, axis=-1).reshape(-1, 4, 2)
-
-
-def scale_ticks(limit: float) -> np.ndarray:
-    """A few round values from 0 to `limit`."""
-    values = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, limit))
-    return values[values <= limit * (1 + 1e-9)]
+def boxes(sides: np.ndarray) -> np.ndarray:
+    """The `(k, 4, 2)` corners of rectangles, from the left, low, right and high side of each."""
+    return sides[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
 
 
 class Tiles:
@@ -40,14 +32,14 @@ class Tiles:
         width, height = self._pitch * (len(columns), len(rows))
         names = 0.75 + 0.068 * max(map(len, rows))
         spare = max(5.2 - width - names, 0) / 2  # the legend needs this much
-        total = width + names + 2 * spare, height + 1.35
+        total = width + names + 2 * spare, height + 1.45
         self.figure = new_figure(*total, constrained=False)
-        box = (names + spare, 0.95, width - _GAP, height)
+        box = (names + spare, 1.05, width - _GAP, height)
         self.ax = self.figure.add_axes(tuple(np.divide(box, total * 2)))
         self.ax.set(xlim=(0, width - _GAP), ylim=(-height, 0), xticks=[], yticks=[])
         self.ax.spines[:].set_visible(False)
 
-        unit = boxes(*np.array([[0.0], [1], [0], [1]]))
+        unit = boxes(np.array([[0.0, 0, 1, 1]]))
         panels = [self.place(cell, unit)[0] for cell in np.ndindex(self._shape)]
         self.ax.add_collection(PolyCollection(panels, color=PANEL, lw=0, zorder=0), autolim=False)
         for row, name in enumerate(rows):
@@ -62,7 +54,9 @@ class Tiles:
         row, column = cell
         return points * self._size + self._pitch * (column, -row - 1)
 
-    def caption(self, row: int, column: int, text: str, size: float = 7.5) -> None:
+    def caption(self, row: int, column: int, text: str) -> None:
+        """Write over a tile, in letters small enough to fit."""
+        size = min(7.5, 128 * (self._pitch[0] - 0.05) / len(text))
         x, y = self.place((row, column), np.array([0, 1]))
         self.ax.text(x, y + 0.02, text, va="bottom", fontsize=size, color=INK)
 
@@ -87,11 +81,12 @@ class Tiles:
         self.figure.legend(
             handles=handles,
             loc="lower center",
-            bbox_to_anchor=(0.5, 0.2 / height),
+            bbox_to_anchor=(0.5, 0.3 / height),
             ncols=len(handles),
             columnspacing=1.0,
             handlelength=1.3,
             handletextpad=0.4,
             fontsize=7.5,
         )
-        self.figure.text(0.5, 0.1 / height, note, ha="center", fontsize=7, color=MUTED)
+        lines = "\n".join(wrapped(note, int(17 * self.figure.get_figwidth())))
+        self.figure.text(0.5, 0.29 / height, lines, ha="center", va="top", fontsize=7, color=MUTED)

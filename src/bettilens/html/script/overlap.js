@@ -1,0 +1,73 @@
+// Beside the cloud: which classes mix in this layer, and the rows that lie between them.
+
+import { byId, chip, fill, html } from "bettilens/dom.js";
+import { rowCard } from "bettilens/rows.js";
+
+const MOST_ROWS = 24;
+const LEAST_OVERLAP = 0.25;
+
+export function drawOverlap(scene, state, show) {
+  const { overlap } = scene.layers[state.layer];
+  byId("overlap").hidden = state.label !== null;
+  byId("bridges").hidden = !overlap;
+  if (!overlap) return;
+
+  const everyOther = (pair) => [...scene.classes.keys()].filter((label) => !pair.includes(label));
+  const isAlone = (pair) =>
+    String(everyOther(pair)) === String(state.hidden.toSorted((a, b) => a - b));
+  const choose = (pair) => show({ hidden: isAlone(pair) ? [] : everyOther(pair) });
+  if (state.label === null) {
+    drawMatrix(scene, overlap, choose);
+    const chips = overlap.pairs.map(({ pair, text }) =>
+      chip(`pair-${pair.join("-")}`, isAlone(pair), () => choose(pair), text),
+    );
+    fill("pairs", chips.length ? chips : "No two classes mix in this layer.");
+  }
+  drawBridges(scene, state, overlap);
+}
+
+function drawMatrix(scene, { labels, digits, codes }, choose) {
+  const { colours, darkFrom } = scene.overlapRamp;
+  const short = (label) => scene.classes[label].short;
+  const roomy = labels.length <= 12;
+  const rows = labels.slice(1).map((label, below) => {
+    const cells = labels.slice(0, below + 1).map((other, column) => {
+      const at = (below + 1) * labels.length + column;
+      const look = {
+        title: `${short(other)} and ${short(label)}: ${digits[at]}%`,
+        style: `background:${colours[codes[at]]};color:${codes[at] >= darkFrom ? "white" : "inherit"}`,
+        onclick: () => choose([other, label]),
+      };
+      return html("td", look, roomy && digits[at]);
+    });
+    return html("tr", {}, html("th", { title: short(label) }, short(label)), cells);
+  });
+  const names = labels.slice(0, -1).map((label) => html("th", {}, html("span", {}, short(label))));
+  byId("matrix").classList.toggle(
+    "upright",
+    labels.some((label) => short(label).length > 2),
+  );
+  fill("matrix", html("tbody", {}, rows), html("tfoot", {}, html("tr", {}, html("td"), names)));
+}
+
+/** The rows on show that lie most among another class on show. */
+export function bridgingRows(scene, state, { rows, among }) {
+  const shown = (label) => label >= 0 && !state.hidden.includes(label);
+  const bridges = (row) => {
+    const pair = [scene.rowClasses[row], among[row]];
+    return pair.every(shown) && [null, pair[0]].includes(state.label);
+  };
+  return [...rows.keys()]
+    .filter((row) => rows[row] >= LEAST_OVERLAP && bridges(row))
+    .sort((a, b) => rows[b] - rows[a]);
+}
+
+function drawBridges(scene, state, overlap) {
+  const rows = bridgingRows(scene, state, overlap).slice(0, MOST_ROWS);
+  const cards = rows.map((row) => {
+    const other = scene.classes[overlap.among[row]].name;
+    const where = overlap.rows[row] > 0.5 ? "among" : "near";
+    return rowCard(scene, row, `${where} ${other} (${Math.round(100 * overlap.rows[row])}%)`);
+  });
+  fill("bridge-rows", cards.length ? cards : "None of the rows on show lies near another class.");
+}
