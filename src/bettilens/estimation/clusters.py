@@ -7,22 +7,17 @@ Neighbouring basins are then merged until a significant valley parts every two t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import cophenet, linkage
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
-from scipy.spatial.distance import cdist, squareform
 
 from bettilens._util.equality import SameData
+from bettilens.estimation.basins import NEIGHBOURS, Basins, commonest, vote
 from bettilens.estimation.measures import narrowed
-from bettilens.estimation.scales import local_dimension
-from bettilens.estimation.valleys import valley_p_value
+from bettilens.estimation.valleys import SETTLED, valley_p_value
 from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.distances import magnitude
-from bettilens.geometry.graphs import adjacency
-from bettilens.geometry.neighbours import nearest, neighbours
+from bettilens.geometry.neighbours import nearest
 from bettilens.geometry.sampling import distinct_rows
 
 LEVEL = 0.01
-_K = 10  # neighbours of a row; also the fewest rows that make a cluster
 _AXES = 32
 _SAMPLE = 4000  # rows that the peaks are found from
 _NOISE_BARS = 20
@@ -60,20 +55,17 @@ def find_clusters(points: np.ndarray) -> Peaks:
     points = narrowed(points)
     first, place = distinct_rows(points)
     sample = np.repeat(np.arange(len(first)), _copies(np.bincount(place)))[:_SAMPLE]
-    if len(sample) < 2 * (_K + 1) or sample[-1] == 0:
+    if len(sample) < 2 * (NEIGHBOURS + 1) or sample[-1] == 0:
         return Peaks(np.array([[0, np.inf]]), np.zeros(1), np.zeros(len(points), np.int32))
     view = _view(points[first], sample[-1] + 1)
-    land = _Landscape(view[sample])
-    roots, p_values = land.merge_basins()
+    basins = Basins(view[sample])
+    roots, p_values = _merge(basins)
 
-    found = np.empty(len(first), np.int64)
-    found[sample] = labels = _vote(roots[land.basins], land.near)
-    if len(rest := view[sample[-1] + 1 :]):
-        found[-len(rest) :] = (
-            _commonest(labels[nearest(land.points, rest, 5)[1]]) if labels.any() else 0
-        )
-    sizes = np.bincount(found[place], minlength=len(roots))
-    bars = land.bars()
+    found = np.zeros(len(first), np.int64)
+    found[sample] = labels = vote(roots[basins.labels], basins.near)
+    if len(rest := view[sample[-1] + 1 :]) and labels.any():
+        found[-len(rest) :] = commonest(labels[nearest(basins.points, rest, 5)[1]])
+    sizes, bars = np.bincount(found[place], minlength=len(roots)), basins.bars
     order = np.lexsort((bars[:, 0] - bars[:, 1], -sizes))[: np.count_nonzero(sizes) + _NOISE_BARS]
     numbers = np.zeros(len(roots), np.int32)
     numbers[order] = np.arange(len(order))
@@ -87,9 +79,9 @@ def _copies(counts: np.ndarray) -> np.ndarray:
     usual one is a peak by itself, and so is each of a few points that all hold many.
     """
     usual = np.median(counts)
-    discrete = usual > _K and len(counts) <= _FEW_POINTS
-    heavy = counts > _K * (1 if discrete else usual)
-    return np.where(heavy, counts.clip(max=2 * _K), 1)
+    discrete = usual > NEIGHBOURS and len(counts) <= _FEW_POINTS
+    heavy = counts > NEIGHBOURS * (1 if discrete else usual)
+    return np.where(heavy, counts.clip(max=2 * NEIGHBOURS), 1)
 
 
 def _view(points: np.ndarray, fitted: int) -> np.ndarray:
@@ -107,129 +99,46 @@ def _view(points: np.ndarray, fitted: int) -> np.ndarray:
     return centred.astype(np.float64)
 
 
-class _Landscape:
-    """The density on a connected graph of neighbours, and its basins from the highest down."""
+def _merge(basins: Basins) -> tuple[np.ndarray, np.ndarray]:
+    """For each basin, the highest in its cluster, and the p-value of its shallowest valley.
 
-    def __init__(self, points: np.ndarray) -> None:
-        n = len(points)
-        self.points = points
-        distances, self.near = neighbours(points, _K)
-        radii = distances.mean(axis=1)
-        spread = distances[distances[:, 0] > 0]
-        self.dimension = local_dimension(spread) if len(spread) else 1.0
-        self.radii = radii.clip(min=radii[radii > 0].min(initial=1e-3) / 2 * (radii.min() == 0))
-
-        by_height = np.argsort(self.radii, kind="stable")
-        rank = np.argsort(by_height)
-        higher = rank[self.near] < rank[:, None]
-        up = np.where(higher.any(axis=1), self.near[np.arange(n), higher.argmax(1)], np.arange(n))
-        while (up[up] != up).any():
-            up = up[up]
-        ranks, self.climbed = np.unique(rank[up], return_inverse=True)
-        self.peaks = by_height[ranks]
-        self.basins = _vote(self.climbed, self.near)
-
-        edges = np.c_[np.arange(n).repeat(_K), self.near.ravel()]
-        bridges = self._bridges(edges)
-        gaps = np.linalg.norm(points[bridges[:, 0]] - points[bridges[:, 1]], axis=1)
-        edges = np.r_[edges, bridges]
-        graph = adjacency(n, *np.r_[edges, edges[:, ::-1]].T)
-        self.graph = graph.indptr, graph.indices
-        # Only edges between basins matter from here on. Each has the radius at which it is crossed.
-        widths = self.radii[edges].max(axis=1)
-        self.gaps = np.r_[np.zeros(n * _K), gaps]
-        widths = np.maximum(widths, self.gaps / 2)
-        between = np.flatnonzero(_differ(self.basins[edges]) | _differ(self.climbed[edges]))
-        between = between[np.argsort(widths[between], kind="stable")]
-        self.edges, self.widths, self.gaps = edges[between], widths[between], self.gaps[between]
-
-    def _bridges(self, edges: np.ndarray) -> np.ndarray:
-        """Short edges that join the graph's components, along a spanning tree of the peaks."""
-        graph = adjacency(len(self.peaks), *self.climbed[edges].T)
-        count, component = connected_components(graph, directed=False)
-        if count == 1:
-            return edges[:0]
-        tops = self.points[self.peaks]
-        lengths = cdist(tops, tops) * (component[:, None] != component) + 1e-6
-        bridges = []
-        for a, b in zip(*minimum_spanning_tree(lengths).nonzero(), strict=True):
-            if component[a] != component[b]:
-                ends = [np.flatnonzero(component[self.climbed] == component[c]) for c in (a, b)]
-                # Go to and fro, since the nearest rows need not lie in the nearest basins.
-                pair = [self.peaks[a], self.peaks[b]]
-                for side in (0, 1, 0, 1):
-                    away = cdist(self.points[ends[side]], self.points[pair[1 - side], None])
-                    pair[side] = ends[side][away.argmin()]
-                bridges.append(pair)
-        return np.array(bridges)
-
-    def bars(self) -> np.ndarray:
-        """The persistence of each peak, by the elder rule."""
-        count, top = len(self.peaks), self.radii[self.peaks[0]]
-        deaths = np.full(count, np.inf)
-        if count > 1:
-            saddles = np.full((count, count), self.widths[-1])
-            np.minimum.at(saddles, tuple(np.sort(self.climbed[self.edges]).T), self.widths)
-            joined = squareform(cophenet(linkage(squareform(saddles, checks=False), "single")))
-            deaths = np.where(np.tri(count, k=-1, dtype=bool), joined, np.inf).min(axis=1)
-        return self.dimension * np.log(np.c_[self.radii[self.peaks], deaths] / top)
-
-    def merge_basins(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each basin, the highest in its cluster, and the p-value of its shallowest valley.
-
-        The two with the most edges between them, for the size of the smaller, are tried first.
-        """
-        count = len(self.peaks)
-        roots, p_values = np.arange(count), np.zeros(count)
-        sizes = np.bincount(self.basins, minlength=count)
-        ends = self.basins[self.edges]
-        links = np.bincount(ends @ [count, 1], minlength=count**2).reshape(count, count)
-        links = (links + links.T) * ~np.eye(count, dtype=bool)
-        p_values[sizes == 0] = 1  # outvoted
-        valleys = np.zeros((count, count))
-        untried = links / np.minimum.outer(sizes, sizes).clip(min=1)
-        while untried.flat[best := untried.argmax()] > 0:
-            a, b = sorted(divmod(int(best), count))
-            # Nothing is tested between groups so closely knit that no valley could pass.
-            knit = untried[a, b] > _K / 5 or min(sizes[a], sizes[b]) < _K
-            p_value = 1.0 if knit else self._p_value(roots, ends, a, b)
-            if p_value <= LEVEL:
-                valleys[a, b] = valleys[b, a] = p_value
-                untried[a, b] = untried[b, a] = 0
-                continue
-            roots[roots == b], p_values[b] = a, p_value
-            sizes[a] += sizes[b]
-            links[a] += links[b]
-            links[a, a] = links[a, b] = links[b] = links[:, b] = 0
-            links[:, a] = links[a]
-            for gone in (a, b):
-                valleys[gone] = valleys[:, gone] = 0
-                untried[gone] = untried[:, gone] = links[gone] / sizes.clip(1, sizes[a])
-        return roots, np.maximum(p_values, valleys.max(axis=1))
-
-    def _p_value(self, roots: np.ndarray, ends: np.ndarray, a: int, b: int) -> float:
-        signs = (roots == b).astype(np.int8) - (roots == a)
-        across = np.flatnonzero(signs[ends[:, 0]] * signs[ends[:, 1]] < 0)
-        border, peaks = self.edges[across], (self.peaks[a], self.peaks[b])
-        p_value = valley_p_value(self.points, self.graph, signs[self.basins], border, peaks, _K)
-        # An empty gap needs no straight line through it: its ends' neighbours all turned away.
-        if gap := self.gaps[across].min():
-            p_value = min(p_value, (1 + gap / (4 * self.radii[border].max())) ** (-2 * _K))
-        # A valley could have been found at any row.
-        return min(p_value * len(self.points), 1.0)
+    The two with the most edges between them, for the size of the smaller, are tried first.
+    """
+    count, ends = len(basins.peaks), basins.labels[basins.borders]
+    roots, sizes = np.arange(count), np.bincount(basins.labels, minlength=count)
+    edges = np.bincount(ends[:, 0] * count + ends[:, 1], minlength=count**2).reshape(count, count)
+    edges = edges + edges.T
+    np.fill_diagonal(edges, 0)
+    p_values, valleys = np.where(sizes == 0, 1.0, 0.0), np.zeros((count, count))
+    untried = edges / np.minimum.outer(sizes, sizes).clip(min=1)
+    while untried.flat[best := untried.argmax()] > 0:
+        a, b = sorted(divmod(int(best), count))
+        # No valley could pass between groups that are so closely knit.
+        knit = untried[a, b] > NEIGHBOURS / 5 or min(sizes[a], sizes[b]) < NEIGHBOURS
+        p_value = 1.0 if knit else _p_value(basins, roots, ends, a, b)
+        if p_value <= LEVEL:
+            valleys[a, b] = valleys[b, a] = p_value
+            untried[a, b] = untried[b, a] = 0
+            continue
+        roots[roots == b], p_values[b] = a, p_value
+        sizes[a] += sizes[b]
+        edges[a] += edges[b]
+        edges[a, a] = edges[a, b] = edges[b] = edges[:, b] = 0
+        edges[:, a] = edges[a]
+        valleys[a] = valleys[:, a] = valleys[b] = valleys[:, b] = untried[b] = untried[:, b] = 0
+        untried[a] = untried[:, a] = edges[a] / np.maximum(np.minimum(sizes, sizes[a]), 1)
+    return roots, np.maximum(p_values, valleys.max(axis=1))
 
 
-def _differ(pairs: np.ndarray) -> np.ndarray:
-    return pairs[:, 0] != pairs[:, 1]
-
-
-def _vote(labels: np.ndarray, near: np.ndarray) -> np.ndarray:
-    """The commonest label among each row and its neighbours, which tidies the borders."""
-    return _commonest(np.c_[labels, labels[near]]) if labels.any() else labels
-
-
-def _commonest(labels: np.ndarray) -> np.ndarray:
-    """The commonest value in each row; of several, the first."""
-    columns = labels.T.astype(np.int16, order="C")
-    votes = (columns[:, None] == columns).sum(axis=0, dtype=np.int8)
-    return labels[np.arange(len(labels)), votes.argmax(axis=0)]
+def _p_value(basins: Basins, roots: np.ndarray, ends: np.ndarray, a: int, b: int) -> float:
+    signs = (roots == b).astype(np.int8) - (roots == a)
+    across = np.flatnonzero(signs[ends[:, 0]] * signs[ends[:, 1]] < 0)
+    border, peaks = basins.borders[across], (basins.peaks[a], basins.peaks[b])
+    # An empty gap needs no line through it: all the neighbours of its ends lie the other way.
+    gap = basins.gaps[across].min() / basins.radii[border].max()
+    p_value, sides = (1 + gap / 4) ** (-2 * NEIGHBOURS), signs[basins.labels]
+    if p_value > SETTLED:
+        valley = valley_p_value(basins.points, basins.graph, sides, border, peaks, NEIGHBOURS)
+        p_value = min(p_value, valley)
+    # A valley could have been found at any row.
+    return min(p_value * len(sides), 1.0)

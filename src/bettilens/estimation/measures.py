@@ -4,7 +4,7 @@ import numpy as np
 
 from bettilens.geometry.distances import cross_distances, magnitude
 
-WIDTH = 509  # a prime, so that no period of a feature map lines up with it
+WIDTH = 521  # a prime, so that no period of a feature map lines up with it
 _SAMPLE = 2048  # rows among which neighbours are sought
 _QUERIES = 64
 _NEIGHBOURS = 16

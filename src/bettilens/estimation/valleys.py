@@ -10,57 +10,92 @@ import numpy as np
 
 from bettilens._util.jit import inner, kernel, summing_kernel
 
-_HOPS = 4  # within so many steps of a saddle, a cloud is taken to be straight
-_RIDGE = 0.03
+Adjacency = tuple[np.ndarray, np.ndarray]  # the `indptr` and `indices` of a symmetric graph
+
+_HOPS = 4  # within so many steps of a saddle, a cloud is taken to be fairly straight
+_RIDGE = 0.1
+SETTLED = 1e-10  # past this p-value, no further test is made
+# The most edges across a valley, as a share of those across its sides: near the saddle, and for
+# whole groups, which can bend further. The second needs enough edges to be trusted.
+_NECK, _WIDE_NECK, _WIDE_EDGES = 0.5, 0.35, 40
 _RADII = (0.04, 0.08, 0.16, 0.32)  # of the balls that are counted, by the distance between peaks
 
 
 def valley_p_value(
     points: np.ndarray,
-    graph: tuple[np.ndarray, np.ndarray],
+    graph: Adjacency,
     sides: np.ndarray,
     border: np.ndarray,
     peaks: tuple[int, int],
     least: int,
 ) -> float:
-    """The smaller p-value of a valley near the saddle, and of one between the peaks.
+    """The least p-value of a valley near the saddle, and of one between the whole groups.
 
     Args:
         points: Float64 rows.
-        graph: The `indptr` and `indices` of the symmetric graph of neighbours.
+        graph: Their neighbours.
         sides: -1 and 1 for the rows of the two groups, and 0 for all others.
         border: The edges between the groups, the saddle first.
         peaks: The densest row of each group.
         least: The fewest rows that make a side.
     """
-    near = _near(*graph, sides, border[0])
-    right, p_value = sides[near] > 0, 1.0
-    if least <= right.sum() <= len(near) - least:
-        line = np.sort(_discriminant(points[near], right))
-        p_value = _gap_on_line(line, len(near) - right.sum())
-    # In few dimensions a valley is many hops wide, and the cloud may bend on the way.
-    if len(near) < 0.75 * np.count_nonzero(sides):
-        centres = np.r_[peaks, np.unique(border)]
-        p_value = min(p_value, _thin_border(points, sides, centres))
+    left, right = (_near(*graph, sides, row, 0) for row in border[0])
+    # A saddle in a narrow inlet of one side reaches little of that side.
+    if 2 * min(len(left), len(right)) < (most := max(len(left), len(right))):
+        left, right = (_near(*graph, sides, row, most // 2) for row in border[0])
+    p_value = _valley_on_line(points, graph, left, right, least, _NECK)
+    # With many rows or few dimensions, a valley is many hops wide.
+    if p_value > SETTLED and len(left) + len(right) < 0.75 * np.count_nonzero(sides):
+        p_value = min(p_value, _thin_border(points, sides, np.r_[peaks, np.unique(border)]))
+        if p_value > SETTLED and len(border) >= _WIDE_EDGES:
+            left, right = np.flatnonzero(sides < 0), np.flatnonzero(sides > 0)
+            p_value = min(p_value, _valley_on_line(points, graph, left, right, least, _WIDE_NECK))
     return p_value
+
+
+def _valley_on_line(
+    points: np.ndarray,
+    graph: Adjacency,
+    left: np.ndarray,
+    right: np.ndarray,
+    least: int,
+    neck: float,
+) -> float:
+    """The p-value of a valley on the line that best parts two sides."""
+    rows, best = np.r_[left, right], 1.0
+    beyond, own = np.arange(len(rows)) >= len(left), points[rows]
+    # Basins have ragged borders, so the line's own valley draws the border for a second try.
+    for _ in range(2):
+        if not least <= beyond.sum() <= len(rows) - least:
+            break
+        line = _discriminant(own, beyond)
+        p_value, place = _gap_on_line(np.sort(line), len(rows) - beyond.sum())
+        best, beyond = min(best, p_value), line > place
+        if not SETTLED < p_value < 0.05:
+            break
+    # A bent cloud can look thin on a line where it is not.
+    splits = (left, right), (rows[~beyond], rows[beyond])
+    return (
+        best if best < 1e-3 and any(_neck(points, graph, *two) <= neck for two in splits) else 1.0
+    )
 
 
 @kernel
 def _near(
-    indptr: np.ndarray, indices: np.ndarray, sides: np.ndarray, saddle: np.ndarray
+    indptr: np.ndarray, indices: np.ndarray, sides: np.ndarray, start: int, least: int
 ) -> np.ndarray:
-    """The rows of either side that are within a few hops of the saddle's two ends."""
+    """The rows of its side that are a few hops from `start`, or further until there are `least`."""
     seen, queue = np.zeros(len(sides), np.bool_), np.empty(len(sides), np.int64)
-    for i in range(2):
-        queue[i], seen[saddle[i]] = saddle[i], True
-    done, count = 0, 2
-    for _ in range(_HOPS):
+    queue[0], seen[start] = start, True
+    done, count, hops = 0, 1, 0
+    while done < count and (hops < _HOPS or count < least):
         for i in range(done, count):
             done = i + 1
             for row in indices[indptr[queue[i]] : indptr[queue[i] + 1]]:
-                if sides[row] and not seen[row]:
+                if sides[row] == sides[start] and not seen[row]:
                     queue[count], seen[row] = row, True
                     count += 1
+        hops += 1
     return queue[:count]
 
 
@@ -78,12 +113,42 @@ def _discriminant(points: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (solved @ (target @ centred) - leverage * target) / (1 - leverage)
 
 
+def _neck(points: np.ndarray, graph: Adjacency, left: np.ndarray, right: np.ndarray) -> float:
+    """The edges between two sides, as a share of those across the thickest part of each."""
+    across, middles = _edges_between(*graph, left, right), []
+    if across <= 2:
+        return 0.0
+    for side in (left, right):
+        centred = points[side] - points[side].mean(axis=0)
+        axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+        ordered = side[np.argsort(centred @ axis)]
+        cuts = (len(side) * quarters // 4 for quarters in (1, 2, 3))
+        middles.append(max(_edges_between(*graph, ordered[:i], ordered[i:]) for i in cuts))
+    return across / math.sqrt(max(math.prod(middles), 1))
+
+
 @kernel
-def _gap_on_line(line: np.ndarray, left: int) -> float:
+def _edges_between(
+    indptr: np.ndarray, indices: np.ndarray, rows: np.ndarray, others: np.ndarray
+) -> int:
+    wanted, count = np.zeros(len(indptr), np.bool_), 0
+    for row in others:
+        wanted[row] = True
+    for row in rows:
+        for other in indices[indptr[row] : indptr[row + 1]]:
+            count += wanted[other]
+    return count
+
+
+@kernel
+def _gap_on_line(line: np.ndarray, left: int) -> tuple[float, float]:
     """Set the widest run of 1, 2, 4, ... spacings between the sides' medians against the densest
-    half of what lies on each side of it. Their ratio has an F distribution."""
+    half of what lies on each side of it. Their ratio has an F distribution.
+
+    Returns the least p-value, and the middle of its run.
+    """
     low, high = left // 2, (left + len(line)) // 2
-    best, run = 1.0, 1
+    best, place, run = 1.0, 0.0, 1
     while 2 * run <= high - low:
         start = low
         for i in range(low, high - run + 1):
@@ -99,8 +164,10 @@ def _gap_on_line(line: np.ndarray, left: int) -> float:
             else:
                 share = width / (width + shortest)
                 p_value = max(p_value, _at_most(run - 1, run + half - 1, share))
-        best, run = min(best, p_value), 2 * run
-    return best
+        if p_value < best:
+            best, place = p_value, line[start] + width / 2
+        run *= 2
+    return best, place
 
 
 @summing_kernel

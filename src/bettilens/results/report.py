@@ -149,7 +149,8 @@ class Report(SameData):
         `betti`. The numbers never grow along any path through the model.
         """
         self._cell(layer, label)
-        dims = [f.dim for f in self.features(label) if f.born_by is None and layer in f.bars]
+        first = self.layers[0]
+        dims = [f.dim for f in self.features(label) if f.born == first and layer in f.bars]
         return tuple(dims.count(dim) for dim in range(min(self.settings.maxdim, 1) + 1))
 
     def clusters(self, layer: str, label: Any = None) -> list[np.ndarray]:

@@ -25,6 +25,7 @@ MOST_LINES = 50
 _MOST_STEP_SENTENCES = 12
 _FEWEST_LAYERS = 8
 _NAME_WIDTH = 36
+_TWINS = 0.58
 
 
 def verdict_tags(step: Transition) -> list[str]:
@@ -103,6 +104,8 @@ def _screen(report: "Report") -> _Screen:
     measures = _measure_columns(report)
     if "overlap" in measures:
         captions.append("Overlap is the mean of all pairs of classes: 0% if apart, 50% if alike.")
+        if max(mean_overlap(report, layer)[0] for layer in report.layers) > _TWINS:
+            captions.append("Well above 50%, rows have near twins in the other classes.")
 
     taken = len(_wrapped([*sentences, *captions, *notes])) + 6
     layers = _chosen_layers(report, cells, max(MOST_LINES - taken, _FEWEST_LAYERS))
