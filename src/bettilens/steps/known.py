@@ -9,7 +9,7 @@ from bettilens.geometry.sampling import distinct_rows, spread_out
 from bettilens.steps.activation import Activation
 from bettilens.steps.program import Program
 from bettilens.steps.step import Step
-from bettilens.steps.witnesses import DISTINCT, TRIALS, apart, find_jumps, find_meetings, spans_of
+from bettilens.steps.witnesses import TRIALS, apart, find_jumps, find_meetings, spans_of
 
 _PATCH = 11  # rows whose span a row may move in
 
@@ -73,8 +73,9 @@ class KnownStep(Step):
         if not self.program.affords(len(involved), [self.target]):
             return super().coincidences(rows)
         x, y = self.exact(involved + rows.start)
-        pairs = _newly_equal(x, y)
-        pairs = involved[pairs[pair_distances(x, pairs) > DISTINCT * np.abs(x).max()]]
+        pairs = involved[_newly_equal(x, y)]
+        if self.program.affords(pairs.size, [self.target]):
+            pairs = pairs[self.program.glues(*self._cores, self.inputs[pairs + rows.start])]
         return pairs, np.setdiff1d(
             involved[np.bincount(equal := distinct_rows(y)[1])[equal] == 1], pairs
         )
@@ -111,14 +112,18 @@ class KnownStep(Step):
 
     def meetings(self, starts: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """Pairs of inputs near these that this step, and no earlier one, sends to one point."""
-        source, target = map(self.program.function, self._cores)
-        pairs = find_meetings(target, starts, spans)[1]
-        return pairs[apart(source, pairs)]
+        source, target = self._cores
+        pairs = find_meetings(self.program.function(target), starts, spans)[1]
+        return pairs[self.program.glues(source, target, pairs)]
 
     def jumps(self, segments: np.ndarray) -> np.ndarray:
         """Pairs of inputs within these segments that this step, and no earlier one, tears apart."""
         pairs = find_jumps(self.program.function(self.target), segments)[1]
-        return pairs[~apart(self.program.function(self.source), pairs)]
+        return (
+            pairs[~apart(self.own_input(pairs.reshape(-1, pairs.shape[2])))]
+            if len(pairs)
+            else pairs
+        )
 
 
 def _newly_equal(x: np.ndarray, y: np.ndarray) -> np.ndarray:

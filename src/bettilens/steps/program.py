@@ -9,6 +9,7 @@ import numpy as np
 
 from bettilens.geometry.sampling import spread_out
 from bettilens.steps.activation import Activation
+from bettilens.steps.witnesses import SAME, apart
 
 MAX_WORK = 4e9  # multiplications in one run of the model on new points
 MAX_VALUES = 3e7  # numbers that such a run holds
@@ -151,6 +152,23 @@ class Program:
     def function(self, target: int) -> Callable[[np.ndarray], np.ndarray]:
         """The map from flattened inputs to one node."""
         return lambda points: self.run(points, [target])[target]
+
+    def glues(self, source: int, target: int, pairs: np.ndarray) -> np.ndarray:
+        """Of `(k, 2, d)` inputs that meet in `target`, those that a node after `source` glued.
+
+        They must be distinct in the source. Pairs that a one-to-one node has already squeezed
+        beyond float64 prove nothing.
+        """
+        if not len(pairs):
+            return np.zeros(0, bool)
+        values = self.run(pairs.reshape(-1, pairs.shape[2]), [target])
+        index, proven = target, np.zeros(len(pairs), bool)
+        while index > source:
+            earlier = self.dominators[index]
+            met, was = (apart(values[each], 100 * SAME) for each in (index, earlier))
+            proven = np.where(~met & was, not self.one_to_one(index), proven)
+            index = earlier
+        return proven & apart(values[self.core(source)])
 
     def checked(self, arrays: Mapping[str, np.ndarray], epsilon: float) -> "Program":
         """The program without the layers in which it does not give the captured rows.

@@ -71,12 +71,10 @@ def find_meetings(
     return np.flatnonzero(met), (starts + (moves[:, :, None] @ spans)[:, :, 0])[met]
 
 
-def apart(function: Function, pairs: np.ndarray) -> np.ndarray:
-    """A mask of the `(k, 2, d)` pairs whose outputs are distinct."""
-    if not len(pairs):
-        return np.zeros(0, bool)
-    values = function(pairs.reshape(-1, pairs.shape[2])).reshape(len(pairs), 2, -1)
-    return _lengths(values[:, 0] - values[:, 1]) > DISTINCT * np.abs(values).max(axis=(1, 2))
+def apart(values: np.ndarray, share: float = DISTINCT) -> np.ndarray:
+    """For each two consecutive rows, whether they differ by more than a share of their size."""
+    pairs = values.reshape(-1, 2, values.shape[1])
+    return _lengths(pairs[:, 0] - pairs[:, 1]) > share * np.abs(pairs).max(axis=(1, 2))
 
 
 def spans_of(points: np.ndarray, rank: int = 4) -> np.ndarray:

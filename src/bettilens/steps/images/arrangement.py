@@ -9,7 +9,7 @@ from bettilens.geometry.graphs import components
 from bettilens.steps.images.image import OverBudget
 
 MAX_MEETINGS = 2_000_000
-DOUBT = 100  # a distance within this factor of the tolerance could go either way
+DOUBT = 10  # a distance within this factor of the tolerance could go either way
 
 
 class Arrangement(NamedTuple):

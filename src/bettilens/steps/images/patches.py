@@ -13,7 +13,7 @@ from bettilens.steps.images.image import Evidence, OverBudget, few_columns
 from bettilens.steps.images.nerve import TOUCHING, Glue, Nerve
 from bettilens.steps.program import Program
 from bettilens.steps.records import Shape
-from bettilens.steps.witnesses import TRIALS, apart, find_meetings, spans_of
+from bettilens.steps.witnesses import TRIALS, find_meetings, spans_of
 
 MAX_PAIRS = 200_000  # of patches whose hulls are tested in one node
 _LEAST_ROWS = 10  # a smaller component is a sliver, of which another sample may hold more or fewer
@@ -154,7 +154,7 @@ def _glued(old: Nerve, program: Program, index: int, values: np.ndarray) -> Nerv
     proven, witnesses = trials[:0], starts[:0]
     if len(trials):
         met, witnesses = find_meetings(program.function(index), starts, reach)
-        new = apart(program.function(program.core(program.dominators[index])), witnesses)
+        new = program.glues(program.dominators[index], index, witnesses)
         proven, witnesses = trials[met[new]], witnesses[new]
 
     counted = np.isin(region, region[proven])

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bettilens.geometry.sampling import spread_out
 from bettilens.steps.activation import Pieces
 from bettilens.steps.images.arrangement import DOUBT, arrange
 from bettilens.steps.images.curves import Polygon
@@ -19,10 +20,11 @@ from bettilens.steps.images.subdivision import Subdivision, between
 from bettilens.steps.program import MAX_WORK, Node, Program
 from bettilens.steps.records import Shape
 
-TOLERANCE = 1e-10  # points nearer than this share of a layer's size are one
 MAX_SEGMENTS = 300_000
 MAX_VALUES = 8_000_000  # in the segments of one node
 MAX_LOOPS = 5_000
+_LEAST_TOLERANCE = 1e-13  # points nearer than this share of a layer's size are one
+_CURVED_TOLERANCE = 1e-11
 _SLIVER = 1e-11  # a smaller share of a segment is rounding
 _CHORD = 1e-4  # how far a chord may lie from a curved image, as a share of the layer's size
 _HALVINGS = 12
@@ -43,11 +45,7 @@ def polygon_images(
         finer = _within_budget(again.through(estimated))
         for index in estimated:
             shape = found[index].shape
-            if (
-                index not in finer
-                or finer[index].shape.betti != shape.betti
-                or not all(shape.confident)
-            ):
+            if index not in finer or finer[index].shape.betti != shape.betti:
                 del found[index]
     return found
 
@@ -85,9 +83,11 @@ class _Push:
             if index and program.embeds(index):
                 image, shape = states[node.parents[0]]
             else:
-                image, sure = self._image(index)
-                if index in curved:
-                    sure &= all(self._still_resolved(each, *states[each]) for each in node.parents)
+                bent = curved.intersection(node.parents)
+                if not all(self._still_resolved(each, *states[each]) for each in bent):
+                    continue
+                tolerance = _CURVED_TOLERANCE if index in curved else self._tolerance(index)
+                image, sure = self._image(index, tolerance)
                 shape = Shape(
                     image.betti, (sure, sure), "estimated" if index in curved else "exact"
                 )
@@ -99,22 +99,33 @@ class _Push:
 
     def _still_resolved(self, index: int, image: PolygonImage, shape: Shape) -> bool:
         """Whether float64 still holds apart what a saturating step has squeezed."""
-        return all(shape.confident) and self._betti(index, TOLERANCE) == image.betti
+        ends, old = self.ends[index], image.vertices[self.parts.parents(image.parts)]
+        lengths = np.abs(ends[:, 1] - ends[:, 0]).max(axis=1)[old[:, 0] != old[:, 1]]
+        vanished = np.count_nonzero(lengths <= _CURVED_TOLERANCE * np.abs(ends).max())
+        if not all(shape.confident) or vanished > len(ends) // 100:
+            return False
+        return _betti(few_columns(ends, _COLUMNS), _CURVED_TOLERANCE) == image.betti
 
-    def _betti(self, index: int, tolerance: float) -> tuple[int, int]:
+    def _tolerance(self, index: int) -> float:
+        """A hundred times the rounding in a node's segments, as a share of their size.
+
+        It is measured by running the middles of some segments through the model afresh.
+        """
+        ends, some = self.ends[index], spread_out(len(self.parts.edge), 64)
+        afresh = self.program.function(index)(self.parts.inputs(some, np.array(0.5)))
+        errors = np.abs(afresh - ends[some].mean(axis=1)).max(axis=1)
+        return max(100 * np.quantile(errors, 0.9) / (np.abs(afresh).max() or 1), _LEAST_TOLERANCE)
+
+    def _image(self, index: int, tolerance: float) -> tuple[PolygonImage, bool]:
+        """The image in a node, and whether its numbers hold at another tolerance too."""
         ends = few_columns(self.ends[index], _COLUMNS)
-        edges, _, component = graph_of(arrange(ends, tolerance).vertices)
-        return betti_of(edges, component)
-
-    def _image(self, index: int) -> tuple[PolygonImage, bool]:
-        """The image in a node, and whether its numbers hold at a finer tolerance too."""
-        found = arrange(few_columns(self.ends[index], _COLUMNS), TOLERANCE)
-        finer = self._betti(index, TOLERANCE / DOUBT) if found.doubtful else None
+        found = arrange(ends, tolerance)
         self._refine(found.segment, found.shares)
-        image = PolygonImage(self.parts, few_columns(self.ends[index], _COLUMNS), found.vertices)
+        image = PolygonImage(self.parts, between(ends[found.segment], found.shares), found.vertices)
         if image.betti[1] > MAX_LOOPS:
             raise OverBudget
-        return image, finer in (None, image.betti)
+        others = (_betti(ends, tolerance * factor) for factor in (1 / DOUBT, DOUBT))
+        return image, not found.doubtful or image.betti in others
 
     def _apply(self, node: Node) -> np.ndarray:
         self._check(len(self.parts.edge), node)
@@ -190,3 +201,8 @@ class _Push:
             or points * node.work > MAX_WORK
         ):
             raise OverBudget
+
+
+def _betti(ends: np.ndarray, tolerance: float) -> tuple[int, int]:
+    edges, _, component = graph_of(arrange(ends, tolerance).vertices)
+    return betti_of(edges, component)
