@@ -24,12 +24,15 @@ from .persistence.barcode import Barcode as Barcode
 from .persistence.rips import barcode as barcode
 from .plots import plot_barcodes as plot_barcodes
 from .plots import plot_betti_curves as plot_betti_curves
+from .plots import plot_circle as plot_circle
 from .plots import plot_depth as plot_depth
 from .plots import plot_diagrams as plot_diagrams
 from .plots import plot_diff as plot_diff
 from .plots import plot_diff_map as plot_diff_map
 from .plots import plot_history as plot_history
 from .plots import plot_layers as plot_layers
+from .plots import plot_measures as plot_measures
+from .plots import plot_overlap as plot_overlap
 from .representations import Representations as Representations
 from .results.history import History as History
 from .results.history import load as load

@@ -119,11 +119,9 @@ class KnownStep(Step):
     def jumps(self, segments: np.ndarray) -> np.ndarray:
         """Pairs of inputs within these segments that this step, and no earlier one, tears apart."""
         pairs = find_jumps(self.program.function(self.target), segments)[1]
-        return (
-            pairs[~apart(self.own_input(pairs.reshape(-1, pairs.shape[2])))]
-            if len(pairs)
-            else pairs
-        )
+        if not len(pairs):
+            return pairs
+        return pairs[~apart(self.own_input(pairs.reshape(-1, pairs.shape[2])))]
 
 
 def _newly_equal(x: np.ndarray, y: np.ndarray) -> np.ndarray:
