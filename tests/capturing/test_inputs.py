@@ -24,6 +24,8 @@ def records(**columns):
         X.double().numpy(),
         X.numpy()[::-1].copy()[::-1],
         X.tolist(),
+        list(X),
+        list(X.numpy()),
         pd.DataFrame(X.numpy()),
         (X,),
         {"input": X},
@@ -107,7 +109,7 @@ def test_integer_pixels_are_coordinates():
         (torch.empty(0, 2), ValueError, "0 rows"),
         (DataLoader([]), ValueError, "0 rows"),
         (["a sentence"], TypeError, "tokenizer"),
-        (list(X), TypeError, "stack"),
+        ([X, Y], TypeError, "several arguments as a tuple"),
         (None, TypeError, "not NoneType"),
         (X.to_sparse(), TypeError, "sparse"),
         (np.array([["a", "b"]]), TypeError, "must hold numbers"),
@@ -134,3 +136,54 @@ def test_table_of_categories_and_numbers():
     layers = capture(model, DataLoader(TensorDataset(codes, X, Y), 4))
     assert_rows(layers["input"], torch.cat([X, model.a(Y), model.b(Y % 2)], 1))
     assert_rows(layers["fc"], model(codes, X))
+
+
+IMAGES = [randn(3, *size, seed=seed) for seed, size in enumerate([(4, 6), (5, 5), (7, 3), (4, 6)])]
+BODY = {"conv": nn.Conv2d(3, 2, 2), "head": nn.Linear(2, 2)}
+
+
+def one_tensor(self, images):
+    return self.head(self.conv(images).mean((2, 3)))
+
+
+def each_in_turn(self, images):
+    return self.head(torch.stack([self.conv(image).mean((1, 2)) for image in images]))
+
+
+def concatenated(self, images):
+    return one_tensor(self, torch.stack(images))
+
+
+@pytest.mark.parametrize("forward", [one_tensor, each_in_turn, concatenated])
+@pytest.mark.parametrize("images", [IMAGES, [image[:, :4, :3] for image in IMAGES]])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda images: images,
+        lambda images: {"images": images},
+        lambda images: DataLoader(
+            [(image, {"boxes": torch.ones(2, 4)}) for image in images],
+            4,
+            collate_fn=lambda pairs: tuple(zip(*pairs, strict=True)),
+        ),
+    ],
+)
+def test_list_of_images(forward, images, form):
+    model = Net(forward, **BODY)
+    layers = capture(model, form(images), pool="mean")
+    means = torch.stack([model.conv(image).mean((1, 2)) for image in images])
+    assert_rows(layers["conv"], means)
+    assert_rows(layers["head"], model.head(means))
+
+
+def test_images_of_different_sizes_meet_at_their_first_corner():
+    rows = capture(Net(one_tensor, **BODY), IMAGES)["input"]
+    filled = torch.stack(
+        [nn.functional.pad(x, (0, 7 - x.size(2), 0, 7 - x.size(1))) for x in IMAGES]
+    )
+    assert_rows(rows @ rows.T, filled.flatten(1) @ filled.flatten(1).T, atol=1e-3)
+
+
+def test_two_views_of_a_batch_are_no_list_of_samples():
+    model = Net(lambda self, views: self.act(views[0] - views[1]), act=nn.Tanh())
+    assert_rows(capture(model, ([X, 2 * X],))["act"], (-X).tanh())

@@ -202,3 +202,53 @@ def test_layer_that_runs_for_some_batches_only_is_left_out_and_named():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         capture(mlp(), randn(4, 2), **options)
+
+
+def test_forward_that_is_called_directly():
+    model = Net(lambda self, x: self.b(self.a.forward(x)), a=mlp(), b=nn.Tanh())
+    model.a.forward = lambda x: model.a[1](model.a[0].forward(input=x))
+    x = randn(5, 2)
+    layers = capture(model, x)
+    assert list(layers) == ["input", "a.0", "a.1", "b"]
+    assert_rows(layers["a.0"], model.a[0](x))
+    assert "forward" in vars(model.a)
+    assert "forward" not in vars(model.a[0])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_blocks_that_return_an_update_and_a_residual_hold_the_sum(dtype):
+    def block(self, update, residual=None):
+        residual = update.float() if residual is None else update.float() + residual
+        return self.f(residual.to(dtype)), residual
+
+    def forward(self, x):
+        update, residual = self.b(*self.a(x))
+        return self.act(residual + update)
+
+    a, b = Net(block, f=mlp()), Net(block, f=nn.Linear(2, 2))
+    model, x = Net(forward, a=a, b=b, act=nn.Tanh()).to(dtype), randn(9, 2).to(dtype)
+    layers = capture(model, x, layers=["a", "b", "act"])
+    assert layers.sources == {"a": "input", "b": "a", "act": "b"}
+    assert_rows(layers["a"], sum(a(x)))
+    assert_rows(layers["b"], sum(b(*a(x))))
+    assert "hold the sum: 'a', 'b'" in layers.notes[0]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_statically_quantized_model():
+    from torch.ao import quantization
+
+    model = nn.Sequential(quantization.QuantStub(), *mlp(), quantization.DeQuantStub()).eval()
+    model.qconfig, x = quantization.default_qconfig, randn(30, 2)
+    quantization.prepare(model, inplace=True)(x)
+    model = quantization.convert(model)
+    layers = capture(model, x.double())
+    assert list(layers) == ["input", "0", "1", "2", "3", "4"]
+    for depth in range(5):
+        assert_rows(layers[str(depth)], model[: depth + 1](x).dequantize())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dynamically_quantized_model():
+    model, x = torch.ao.quantization.quantize_dynamic(mlp()), randn(9, 2)
+    assert_rows(capture(model, x.double())["2"], torch.cat([model(row[None]) for row in x]))

@@ -10,7 +10,7 @@ from torch import nn
 
 from bettilens._util.checks import as_array
 from bettilens._util.errors import unknown_name
-from bettilens.analysis.labels import classes_of, per_row
+from bettilens.analysis.labels import classes_of
 from bettilens.analysis.options import Options
 from bettilens.analysis.pipeline import analyze_arrays
 from bettilens.capturing import capture
@@ -19,7 +19,7 @@ from bettilens.capturing.layout import Pool
 from bettilens.capturing.selection import Layers
 from bettilens.capturing.tokens import Tokens
 from bettilens.representations import Representations
-from bettilens.results.metadata import Metadata
+from bettilens.results.metadata import Metadata, named_values
 from bettilens.results.report import Report, Settings
 
 
@@ -106,13 +106,17 @@ class Analysis:
         self._capturing = _options_of(capture, options)
         self._settings = _options_of(analyze_arrays, options)
         Settings(**{k: v for k, v in _options_of(Settings, options).items() if v is not None})
-        if y is not None and options.get("tokens") is not None:
+        by_token = options.get("tokens") is not None
+        if y is not None and by_token:
             self._labels = copy.deepcopy(y)  # How many there must be shows only in the capture.
-            self._source.check_aligned("y", None, "labels")
+            self._source = self._source.aligned("y", None, "labels")
         elif y is not None:
             self._labels = np.array(as_array(y), ndmin=1)
-            self._source.check_aligned("y", len(self._labels), "labels")
+            self._source = self._source.aligned("y", len(self._labels), "labels")
             classes_of(self._labels, len(self._labels))
+        for name, values in named_values(options.get("metadata")).items():
+            count = len(values) if hasattr(values, "__len__") and not by_token else None
+            self._source = self._source.aligned("metadata", count, f"values of metadata {name!r}")
 
     def capture(self) -> Representations:
         """The layers of the model as it is now."""
@@ -120,7 +124,7 @@ class Analysis:
 
     def report(self, layers: Representations) -> Report:
         """The report on those layers."""
-        return analyze_arrays(layers, per_row(self._labels, layers), **self._settings)
+        return analyze_arrays(layers, self._labels, **self._settings)
 
 
 def _options_of(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Decide from a trace which arrays to keep, and what each was computed from."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import torch
@@ -66,7 +65,7 @@ def make_plan(trace: Trace, layers: Layers) -> Plan:
     for call, name in names.items():
         if call not in chosen:
             continue
-        slot = _original(trace, Slot(call, OUTPUT))
+        slot = _output(trace, call)
         given = _own_input(trace, call)
         if given is None:
             source = held.get(slot) or _upstream(trace, trace.seen[slot].value, held)
@@ -81,6 +80,14 @@ def make_plan(trace: Trace, layers: Layers) -> Plan:
             plan.unlisted.add(source)
             held[given] = source
         plan.slots[name], plan.sources[name], held[slot] = [slot], source, name
+    if summed := [
+        name
+        for call, name in names.items()
+        if call in chosen and _output(trace, call).call.kind == "sum" and call in trace.pairs
+    ]:
+        plan.notes.append(
+            f"These return two tensors that the model adds, and hold the sum: {listing(summed)}."
+        )
     return plan
 
 
@@ -97,7 +104,7 @@ def _by_default(trace: Trace, calls: list[Call]) -> set[Call]:
     for call in calls:
         if not _is_data(trace.seen[Slot(call, OUTPUT)]) or _computes_weights(trace, call):
             continue
-        slot = _original(trace, Slot(call, OUTPUT))
+        slot = _output(trace, call)
         inner = last.get(slot)
         leaf = is_leaf(trace.callees[call])
         if inner is not None and call in trace.around[inner]:
@@ -158,6 +165,8 @@ def _input_slots(trace: Trace, plan: Plan) -> list[Slot]:
 
 def _own_input(trace: Trace, call: Call) -> Slot | None:
     """The first argument of a call that holds coordinates of the samples."""
+    if total := trace.sum_of([trace.seen[slot].value for slot in trace.inputs[call]]):
+        return total
     for slot in trace.inputs[call]:
         observation = trace.seen[slot]
         if observation.layout and observation.is_real and _is_data(observation):
@@ -165,18 +174,15 @@ def _own_input(trace: Trace, call: Call) -> Slot | None:
     return None
 
 
-def _forms(value: Value) -> Iterator[Value]:
-    """A value, and then those that it may be a mere rearrangement of."""
-    yield value
-    while value.rearranged:
-        value = value.parents[0]
-        yield value
+def _output(trace: Trace, call: Call) -> Slot:
+    """Where a call's output is recorded. Of an update and a residual, that is at their sum."""
+    return trace.sum_of(trace.pairs.get(call, [])) or _original(trace, Slot(call, OUTPUT))
 
 
 def _original(trace: Trace, slot: Slot) -> Slot:
     """The first slot that held the same rows, in whatever shape."""
     mine = trace.seen[slot].excerpt
-    for form in _forms(trace.seen[slot].value):
+    for form in trace.seen[slot].value.forms():
         theirs = trace.seen[form.slot].excerpt if form.slot else None
         if form.slot and mine is not None and theirs is not None and torch.equal(mine, theirs):
             slot = form.slot

@@ -1,8 +1,8 @@
-"""Learn by experiment which axes of a model's tensors hold samples, and which hold tokens.
+"""Learn by experiment which axes of a model's tensors hold the samples.
 
 Sizes alone prove nothing, as a batch of 8 sequences of length 8 shows. So the model runs on the
 rows (a, b), (a, a, b) and (b, a, b): the sample axis is the one that grows from 2 to 3, and a's
-values must not depend on its company. Token axes are those that follow a change of length.
+values must not depend on its company.
 """
 
 from collections.abc import Callable
@@ -12,18 +12,17 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from bettilens.capturing.batches import Batch, is_auxiliary, leaves, may_be_time_first, storage
-from bettilens.capturing.layout import Layout, TokenAxis
-from bettilens.capturing.padding import MaskKey, at_other_lengths
-from bettilens.capturing.tracing import AUXILIARY, Observation, Trace
+from bettilens.capturing.batches import Batch, is_real, leaves, may_be_time_first, storage
+from bettilens.capturing.sequences import Sequence
+from bettilens.capturing.state import is_quantized
+from bettilens.capturing.token_axes import find_token_axes, free_changing_axes
+from bettilens.capturing.tracing import AUXILIARY, REFUSALS, Observation, Trace
 from bettilens.capturing.watching import OUTPUT, ROOT, Slot
 
-# What a model raises when it is given shapes that it was not built for.
-_REFUSALS = (RuntimeError, ValueError, IndexError, AssertionError)
 # A model that refuses a few rows is tried on all at once only if they are smaller than this.
 _WHOLE_INPUT_BYTES = 2**28
 _CANDIDATES = 8
-
+RANDOM = "The model draws random numbers even in eval mode; this is one draw."
 
 Batching = Literal["any", "whole", "singly"]
 
@@ -34,14 +33,21 @@ class Probe:
 
     Attributes:
         trace: A forward pass, with the layout of every tensor that has rows.
-        batching: How rows may be grouped. "whole" if they act on each other, and "singly" if the
-            model reorders them on the way, as recurrent models do that sort by length.
+        batching: How rows may be grouped. "whole" if they act on each other, and "singly" if they
+            differ in shape or the model reorders them, as recurrent models do that sort by length.
         notes: What a reader of the results must know.
+        random: Whether the model draws random numbers.
+        sequences: The sequences among the arguments.
+        lists: What becomes of a list of samples: the model takes it as it is, or one sample at a
+            time as a tensor, or all of them stacked.
     """
 
     trace: Trace
     batching: Batching = "any"
     notes: tuple[str, ...] = ()
+    random: bool = False
+    sequences: tuple[Sequence, ...] = ()
+    lists: Literal["listed", "alone", "stacked"] = "stacked"
 
     @property
     def axis(self) -> int:
@@ -54,6 +60,17 @@ class Probe:
         output = self.trace.seen.get(Slot(ROOT, OUTPUT))
         return self.batching != "whole" and (output is None or output.layout is not None)
 
+    def arranged(self, batch: Batch) -> Batch:
+        """One of the user's batches in the form from which rows are taken."""
+        batch = batch.stacked() if batch.lists and self.lists == "stacked" else batch
+        return replace(batch, axis=self.axis)
+
+    def ready(self, batch: Batch) -> Batch:
+        """Rows that were taken from an arranged batch, as the model takes them."""
+        if not batch.lists:
+            return batch
+        return batch.listed() if self.lists == "listed" else batch.stacked()
+
 
 def probe(
     modules: dict[str, nn.Module],
@@ -61,25 +78,61 @@ def probe(
     prepare: Callable[[Batch], Batch],
     batch_axis: int | None,
     streamed: bool,
+    by_token: bool,
 ) -> Probe:
-    """Run the experiments on rows of `batch`, each made ready for the model by `prepare`."""
+    """Run the experiments.
+
+    Args:
+        modules: The model's modules by name.
+        batch: The first batch of the samples.
+        prepare: Makes some rows ready for the model.
+        batch_axis: The axis that holds the samples, if the user gave it.
+        streamed: Whether later batches may have other lengths.
+        by_token: Whether single tokens will be picked.
+    """
+    if batch.lists:
+        if (found := _try_lists(modules, batch, prepare)) is not None:
+            return found
+        batch, batch_axis = batch.stacked(), 0
+    found = _find_sample_axis(modules, batch, prepare, 0 if batch.segments else batch_axis)
+    trace = found.trace
+    if any(is_quantized(m) and ".dynamic." in type(m).__module__ for m in modules.values()):
+        note = "Dynamic quantization scales a batch as a whole, so each sample ran alone."
+        found = found if trace.by_size else Probe(trace, "singly", (note,))
+    if batch.segments:
+        return found
+    # A model may pad token ids by itself, to whole windows of its attention.
+    pads = not is_real(batch.main) and any(seen.value.paddings for seen in trace.seen.values())
+    unmasked = streamed or by_token or pads
+    if not trace.masks and not unmasked:
+        return found
+    sequences = find_token_axes(trace, replace(batch, axis=found.axis), unmasked, by_token)
+    return replace(found, sequences=tuple(sequences))
+
+
+def _find_sample_axis(
+    modules: dict[str, nn.Module],
+    batch: Batch,
+    prepare: Callable[[Batch], Batch],
+    batch_axis: int | None,
+) -> Probe:
     main = batch.main
     axes = [batch_axis] if batch_axis is not None else [0, 1] if may_be_time_first(main) else [0]
     trials: list[Probe] = []
     refusals: list[Exception] = []
     for axis in axes:
-        if _may_index_rows(replace(batch, axis=axis)):
+        if not batch.segments and _may_index_rows(replace(batch, axis=axis)):
             continue
         try:
             trials.append(_try_axis(modules, replace(batch, axis=axis), prepare))
-        except _REFUSALS as refusal:
+        except REFUSALS as refusal:
             refusals.append(refusal)
         if trials and trials[-1].convincing:
             break
     usual = [trial for trial in trials if trial.axis == axes[0]]
     found = next(iter([trial for trial in trials if trial.convincing] + usual), None)
     if found is None:
-        if refusals and storage(main).nbytes > _WHOLE_INPUT_BYTES:
+        if refusals and (batch.segments or storage(main).nbytes > _WHOLE_INPUT_BYTES):
             raise refusals[0]
         whole = replace(batch, axis=axes[0])
         trace = Trace(modules, prepare(whole.take(range(len(whole)))), by_size=True)
@@ -88,9 +141,33 @@ def probe(
     if found.axis != axes[0]:
         note = "The model takes time first, so rows are axis 1 of the input."
         found = replace(found, notes=(*found.notes, note))
-    if found.trace.masks or (streamed and storage(main).ndim <= 3):
-        _find_token_axes(found.trace)
     return found
+
+
+def _try_lists(
+    modules: dict[str, nn.Module], batch: Batch, prepare: Callable[[Batch], Batch]
+) -> Probe | None:
+    """Run the samples of a list one by one, unless the model wants them stacked and they can be."""
+    shapes = [item.shape for item in batch.lists[0].items]
+    ragged = len(set(shapes)) > 1
+
+    def run(form: Callable[[Batch], Batch], row: int) -> Trace:
+        return Trace(modules, prepare(form(batch.take([row]))), by_size=True)
+
+    form = Batch.listed
+    try:
+        trace = run(form, 0)
+    except (*REFUSALS, TypeError, AttributeError):
+        if not ragged:
+            return None
+        trace = run(form := Batch.stacked, 0)
+    sizes = torch.tensor(shapes)
+    extremes = {*sizes.argmin(0).tolist(), *sizes.argmax(0).tolist()} - {0}
+    free_changing_axes(trace, [run(form, row) for row in sorted(extremes)])
+    note = "The samples differ in size, so each ran alone, and zeros fill the smaller rows."
+    return Probe(
+        trace, "singly", (note,) * ragged, lists="listed" if form is Batch.listed else "alone"
+    )
 
 
 def _may_index_rows(batch: Batch) -> bool:
@@ -99,7 +176,7 @@ def _may_index_rows(batch: Batch) -> bool:
         isinstance(leaf, Tensor)
         and leaf.dtype in (torch.int32, torch.int64)
         and leaf.numel() > 1
-        and not is_auxiliary(name)
+        and not batch.is_auxiliary(name)
         and batch.sample_axis(name, leaf) is None
         for name, leaf in leaves(batch.arguments)
     )
@@ -115,7 +192,7 @@ def _try_axis(
     trace = run([0, 0, b], run([0, b]))
     try:
         again, expected = run([b, 0, b], trace), [2, 0, 2]
-    except _REFUSALS:  # Packing can insist on the rows' order.
+    except REFUSALS:  # Packing can insist on the rows' order.
         again, expected = run([0, b, b], trace), [0, 2, 2]
     outcomes = {slot: _compare(trace, again, slot, expected) for slot in trace.seen}
     unequal = [slot for slot, outcome in outcomes.items() if outcome != "same"]
@@ -123,8 +200,7 @@ def _try_axis(
     last = next((s for s in outputs if s in trace.seen and _depends_on_data(trace.seen[s])), None)
     if last is not None and outcomes[last] == "changed":
         if _compare(trace, run([0, 0, b], trace), last, [0, 1, 2]) != "same":
-            note = "The model draws random numbers even in eval mode; this is one draw."
-            return Probe(trace, "any", (note,))
+            return Probe(trace, "any", (RANDOM,), random=True)
         note = "Rows depend on each other in this model, so each batch ran undivided."
         return Probe(trace, "whole", (note,))
     for slot in unequal:
@@ -137,17 +213,17 @@ def _try_axis(
 
 def _unlike_the_first(batch: Batch) -> int:
     """A row that differs from row 0 in as many arguments as can be, and in its number of zeros."""
-    rows = len(batch)
+    rows, first = len(batch), list(leaves(batch.take([0]).arguments))
 
     def unlikeness(row: int) -> int:
-        first, other = (leaves(batch.take([index]).arguments) for index in (0, row))
+        other = leaves(batch.take([row]).arguments)
         score = 0
         for (_, x), (_, y) in zip(first, other, strict=True):
             if isinstance(x, list):
                 score += x != y
             elif storage(x).layout == torch.strided:
                 x, y = storage(x), storage(y)
-                score += (not torch.equal(x, y)) + bool(x.count_nonzero() != y.count_nonzero())
+                score += (not torch.equal(x, y)) + bool((x != 0).sum() != (y != 0).sum())
         return score
 
     return max([rows // 2, *range(rows - 1, 0, -max(1, rows // _CANDIDATES))], key=unlikeness)
@@ -162,7 +238,7 @@ def _compare(
     if x is None or y is None or x.shape != y.shape:
         return "changed"
     # Batches of other make-up round differently, which must not count as influence.
-    rounding = max(1e-4, 4 * torch.finfo(first.dtype).eps) if first.is_real else 0
+    rounding = max(1e-4, 4 * trace.precision) if first.is_real else 0
     allowed = 0.05 * (x[0] - x[2]).norm() + rounding * x.norm(dim=1).max()
     close = (y[:, None] - x).norm(dim=2) <= allowed
     if close[[0, 1, 2], expected].all():
@@ -172,74 +248,3 @@ def _compare(
 
 def _depends_on_data(observation: Observation) -> bool:
     return observation.layout is not None and bool(observation.value.origins - {AUXILIARY})
-
-
-def _find_token_axes(trace: Trace) -> None:
-    """Add the token axes to the layouts of a trace."""
-    masks = {key: mask for key, mask in trace.masks.items() if _is_upright(trace, key)}
-    resized, lengths = at_other_lengths(trace.batch, {mask.size(1) for mask in masks.values()})
-    try:
-        other = Trace(trace.modules, resized)
-    except _REFUSALS:
-        other = None
-    widths = {key: m.size(1) for key, m in (other or trace).masks.items() if key in masks}
-    for slot, observation in trace.seen.items():
-        layout = observation.layout
-        if layout is None:
-            continue
-        ranked = sorted(widths, key=lambda key: _remoteness(trace, slot, key))
-        if other is None:
-            tokens = _at_fixed_length(layout, ranked, widths, set(lengths.values()))
-        else:
-            shape = _sample_shape(layout, other, slot)
-            tokens = []
-            for axis, (old, new) in enumerate(zip(layout.shape, shape, strict=True)):
-                if old == new:
-                    continue
-                if new in lengths or len(lengths) != 1:
-                    mask = next((key for key in ranked if widths[key] == new), None)
-                    tokens.append(TokenAxis(axis, mask))
-                else:
-                    ((after, before),) = lengths.items()
-                    slope = (old - new) / (before - after)
-                    mask = next(iter(ranked), None)
-                    tokens.append(TokenAxis(axis, mask, slope, old - slope * before))
-        observation.layout = replace(layout, tokens=tuple(tokens))
-
-
-def _is_upright(trace: Trace, key: MaskKey) -> bool:
-    """Whether a mask read from token ids has the samples on its first axis."""
-    if not key.name.startswith("padding_idx"):
-        return True
-    layout = trace.seen[trace.inputs[key.call][0]].layout
-    return layout is not None and key.name == f"padding_idx {layout.axis}"
-
-
-def _remoteness(trace: Trace, slot: Slot, key: MaskKey) -> tuple[bool, bool, bool]:
-    """Sorts first the mask that most surely belongs to the tensor in this slot."""
-    origins = [trace.seen[given].value.origins - {AUXILIARY} for given in trace.inputs[key.call]]
-    return (
-        key.name.startswith("padding_idx"),
-        trace.seen[slot].value.origins - {AUXILIARY} not in origins,
-        key.call not in trace.around[slot.call],
-    )
-
-
-def _sample_shape(layout: Layout, other: Trace, slot: Slot) -> tuple[int, ...]:
-    """The shape of one sample in another trace; unchanged if the slot was not filled alike."""
-    if slot in other.seen:
-        samples = layout.samples(torch.empty(other.seen[slot].shape, device="meta"), other.rows)
-        if samples is not None and samples.ndim == len(layout.shape) + 1:
-            return tuple(samples.shape[1:])
-    return layout.shape
-
-
-def _at_fixed_length(
-    layout: Layout, ranked: list[MaskKey], widths: dict[MaskKey, int], lengths: set[int]
-) -> list[TokenAxis]:
-    """For a model that takes only one length: the axis of that size beside the channels."""
-    for axis, size in enumerate(layout.shape):
-        if axis != layout.channel and size in lengths | set(widths.values()):
-            mask = next((key for key in ranked if widths[key] == size), next(iter(ranked), None))
-            return [TokenAxis(axis, mask)] if mask else []
-    return []

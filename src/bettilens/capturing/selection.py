@@ -19,7 +19,7 @@ Layers = Selector | Iterable[Selector] | None
 
 def name_calls(trace: Trace) -> dict[Call, str]:
     """A distinct name for each module call and functional activation, in order of finishing."""
-    calls = [call for call in trace.finished if call.kind != "lookup"]
+    calls = [call for call in trace.finished if call.kind in ("module", "function")]
     counts = Counter(call[:2] for call in calls)
     names = {}
     for call in calls:

@@ -1,15 +1,30 @@
 """Borrow a model for evaluation, and give it back exactly as it was."""
 
+import os
 import random
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
+from threading import RLock
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.parameter import is_lazy
+
+from bettilens.capturing.snapshot import Snapshot
+
+_turn = RLock()
+
+
+def _renew_lock() -> None:
+    global _turn
+    _turn = RLock()
+
+
+if hasattr(os, "register_at_fork"):  # A fork has none of the threads that could release the lock.
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _wrapped(module: nn.Module) -> nn.Module | None:
@@ -43,6 +58,12 @@ def named_modules(model: nn.Module) -> dict[str, nn.Module]:
     return dict(found.values())
 
 
+def is_quantized(module: nn.Module) -> bool:
+    """Whether this is one of torch's modules with integer weights."""
+    home = type(module).__module__
+    return home.startswith("torch.ao.nn.") and ".quantized." in home
+
+
 def placement(model: nn.Module) -> tuple[torch.device | None, torch.dtype | None]:
     """The device and float type that the model's input must have, where it has weights."""
     weights = list(chain(model.parameters(), model.buffers()))
@@ -51,7 +72,9 @@ def placement(model: nn.Module) -> tuple[torch.device | None, torch.dtype | None
         (w for w in weights if w.is_floating_point()), key=lambda w: not is_lazy(w) and w.ndim < 2
     )
     device = next((w.device for w in weights if not w.is_meta), None)
-    return device, floats[0].dtype if floats else None
+    if floats:
+        return device, floats[0].dtype
+    return device, torch.float32 if any(map(is_quantized, model.modules())) else None
 
 
 @contextmanager
@@ -72,11 +95,23 @@ def random_state_kept(
 
 
 @contextmanager
-def borrowed(model: nn.Module, generators: Iterable[torch.Generator] = ()) -> Iterator[None]:
-    """Run eagerly in eval mode without gradients, and undo all that the forward passes change."""
-    devices = {weight.device for weight in chain(model.parameters(), model.buffers())}
-    with ExitStack() as stack:
-        stack.enter_context(random_state_kept(generators, devices))
+def exclusively() -> Iterator[None]:
+    """Take turns with other threads, which may share the model and do share the generators."""
+    with _turn:
+        yield
+
+
+@contextmanager
+def borrowed(model: nn.Module, generators: Iterable[torch.Generator] = ()) -> Iterator[Snapshot]:
+    """Run eagerly in eval mode without gradients, and undo all that happens to the model.
+
+    A `Watcher` guards the weights during its passes. Around any other pass, enter the snapshot.
+    """
+    with exclusively(), ExitStack() as stack:
+        devices = {weight.device for weight in chain(model.parameters(), model.buffers())}
+        held = (value for module in model.modules() for value in vars(module).values())
+        own = [value for value in held if isinstance(value, torch.Generator)]
+        stack.enter_context(random_state_kept([*generators, *own], devices))
         # Inference tensors have no version counter, by which writes in place are seen.
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
@@ -85,38 +120,22 @@ def borrowed(model: nn.Module, generators: Iterable[torch.Generator] = ()) -> It
         torch.set_autocast_cache_enabled(False)
         if "torch._dynamo" in sys.modules:  # Otherwise nothing is compiled, and it loads slowly.
             stack.enter_context(torch.compiler.set_stance("force_eager"))
-        for module in model.modules():
-            _keep(module, stack)
-        for module in model.modules():
-            # Not `eval()`: some modules override it to merge weights, which rounds them.
-            if hasattr(module, "training"):
-                module.training = False
+        snapshot = Snapshot(model)
+        stack.callback(snapshot.restore)
+        # A frozen TorchScript module has no mode. Lazy and scripted ones are in no snapshot.
+        modes = [module for module in model.modules() if hasattr(module, "training")]
+        for module in modes:
+            stack.callback(_set_mode, module, module.training)
+        # An exported model has its mode built in, and refuses.
+        with snapshot, suppress(NotImplementedError, AttributeError):
+            model.eval()
+        for module in modes:
+            _set_mode(module, False)
             if (inner := _wrapped(module)) is not None:
                 vars(module)["forward"] = inner.__call__
-        yield
+        yield snapshot
 
 
-def _keep(module: nn.Module, stack: ExitStack) -> None:
-    """Arrange for one module's mode, attributes and buffers to be put back."""
-    if hasattr(module, "training"):  # A frozen TorchScript module has no mode.
-        stack.callback(setattr, module, "training", module.training)
-    own = chain(module.parameters(recurse=False), module.buffers(recurse=False))
-    if any(map(is_lazy, own)):
-        return
-    if not isinstance(module, torch.jit.ScriptModule):
-        stack.callback(vars(module).update, dict(vars(module)))
-        stack.callback(module._buffers.update, dict(module._buffers))
-        if _wrapped(module) is not None:
-            stack.callback(vars(module).pop, "forward", None)
-    written = list(module.buffers(recurse=False))
-    if isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.max_norm is not None:
-        written.append(module.weight)
-    for tensor in written:
-        if tensor.layout == torch.strided and not tensor.is_meta:
-            stack.callback(_put_back, tensor, tensor.clone())
-
-
-def _put_back(tensor: Tensor, saved: Tensor) -> None:
-    # Through `data`, so that a backward pass still waiting for this tensor stays valid.
-    if not torch.equal(tensor, saved):
-        tensor.data = saved if tensor.shape != saved.shape else tensor.data.copy_(saved)
+def _set_mode(module: nn.Module, training: bool) -> None:
+    if module.training != training:
+        module.training = training

@@ -52,6 +52,12 @@ class Store:
         table.array[table.filled : end, : new.shape[1]] = new
         table.filled = end
 
+    def truncate(self, rows: int) -> None:
+        """Forget all but the first rows."""
+        for table in self.tables.values():
+            table.array[rows : table.filled] = 0
+            table.filled = min(table.filled, rows)
+
     def _stored_width(self, table: Table) -> int:
         return self._sketch.width if table.width >= self._sketch_from else table.width
 

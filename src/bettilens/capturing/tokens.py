@@ -1,7 +1,7 @@
 """Make rows of single tokens: one of each sample, or all of them."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from bettilens._util.checks import as_array
 from bettilens.capturing.layout import Layout, TokenAxis
+from bettilens.capturing.padding import Masks
 from bettilens.capturing.planning import Plan, listing
 from bettilens.capturing.selection import INPUT
 from bettilens.capturing.watching import Slot
@@ -24,7 +25,10 @@ class TokenChoice:
     Attributes:
         positions: One position for all samples or one for each; None for every token.
         slots: The slots that run along the chosen sequence, once `fit` has found it.
+        axis: The token axis of one of them.
     """
+
+    axis: TokenAxis
 
     def __init__(self, tokens: Tokens) -> None:
         self.positions = None if isinstance(tokens, str) and tokens == "all" else as_array(tokens)
@@ -50,7 +54,7 @@ class TokenChoice:
         """Settle on the sequence that most layers run along, and take out what cannot follow it."""
         for slot, layout in layouts.items():
             if not layout.tokens and len(layout.shape) == 2:  # Patches, say.
-                layouts[slot] = replace(layout, tokens=(TokenAxis(1 - layout.channel, None),))
+                layouts[slot] = replace(layout, tokens=(TokenAxis(1 - layout.channel),))
         along = {slot: _sequence(layout) for slot, layout in layouts.items()}
         layers = [name for name in plan.slots if name != INPUT and name not in plan.unlisted]
         votes = Counter(along[plan.slots[name][0]] for name in reversed(layers or [INPUT]))
@@ -59,6 +63,7 @@ class TokenChoice:
             raise ValueError("tokens= needs a sequence, but no chosen layer has a token axis")
         ((sequence, _),) = votes.most_common(1)
         self.slots = {slot for slot in along if along[slot] == sequence}
+        self.axis = layouts[next(iter(self.slots))].tokens[0]
         kept = {sequence} if self.positions is None else {sequence, None}
         others = [n for n in plan.slots if n != INPUT and along[plan.slots[n][0]] not in kept]
         if named := [name for name in others if name in plan.required]:
@@ -81,6 +86,8 @@ class TokenChoice:
 
     def choose(self, samples: np.ndarray, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """For samples with so many tokens: which of them each row comes from, and its position."""
+        if lengths.ndim > 1:
+            raise ValueError("tokens= needs one sequence for each sample, but x has several")
         lengths = lengths[: len(samples)].cpu()
         if self.positions is None:
             real = torch.arange(int(lengths.max())) < lengths[:, None]
@@ -97,6 +104,13 @@ class TokenChoice:
             )
         return torch.arange(len(samples)), positions
 
+    def columns(self, masks: Masks, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """Where real tokens stand in the padded sequences of a batch."""
+        if self.axis.mask not in masks or self.axis.offset != 0:
+            return positions
+        padding = ~masks[self.axis.mask].numpy()  # type: ignore[index]
+        return np.argsort(padding, axis=1, kind="stable")[rows, positions]
+
     @property
     def note(self) -> str:
         """What a reader of the results must know."""
@@ -108,12 +122,7 @@ class TokenChoice:
 
 def _sequence(layout: Layout) -> Hashable:
     """Equal for layers whose tokens correspond, and None for a layer without any."""
-    return layout.shape[layout.tokens[0].axis] if layout.tokens else None
-
-
-def columns(token: TokenAxis, masks: Mapping, rows: Tensor, positions: Tensor) -> Tensor:
-    """Where real tokens stand in their padded sequences."""
-    mask = masks.get(token.mask)
-    if mask is None or (token.slope, token.offset) != (1, 0):
-        return positions
-    return torch.argsort((~mask.cpu()).int(), dim=1, stable=True)[rows, positions]
+    if not layout.tokens:
+        return None
+    axis, mask, offset = layout.tokens[0]
+    return (mask, offset) if mask and offset is not None else (mask, "size", layout.shape[axis])

@@ -1,6 +1,8 @@
 """Follow a few rows through a model, noting what each tensor was computed from."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from math import prod
 from typing import Any
 
@@ -12,15 +14,14 @@ from torch.utils.weak import WeakIdKeyDictionary
 from bettilens.capturing.batches import (
     Batch,
     Data,
-    is_auxiliary,
     is_real,
     leaves,
     storage,
     tensors,
     unpack,
 )
-from bettilens.capturing.layout import Layout
-from bettilens.capturing.padding import MaskKey, find_masks
+from bettilens.capturing.layout import Layout, TokenAxis
+from bettilens.capturing.padding import MaskKey, find_masks, segment_masks
 from bettilens.capturing.watching import OUTPUT, ROOT, Call, Slot, Watcher
 
 # These may hand their first argument on with every value intact. Whether they did is then checked.
@@ -32,8 +33,11 @@ _REARRANGING = frozenset(
 _CHANNELS_LAST = frozenset(
     {"linear", "addmm", "embedding", "layer_norm", "lstm", "gru", "multi_head_attention_forward"}
 )
+_INDEXING = frozenset({"getitem", "gather", "index_select", "take_along_dim"})
 _SAMPLED_COLUMNS = 2048
 AUXILIARY = -1
+# What a model raises when it is given shapes that it was not built for.
+REFUSALS = (RuntimeError, ValueError, IndexError, AssertionError)
 
 
 @dataclass(eq=False)
@@ -43,6 +47,8 @@ class Value:
     Attributes:
         parents: The values that it was computed from.
         origins: The positions of the model's arguments that it depends on, or `AUXILIARY`.
+        arguments: The same, with the auxiliary ones by position too.
+        paddings: The sizes before and after, wherever an axis upstream was padded at its end.
         rearranged: Whether it may be its first parent in another shape.
         ids: Whether it is integer input on its way to a lookup.
         channel: The axis and size of the channels, as the last weighted layer left them.
@@ -52,11 +58,19 @@ class Value:
 
     parents: tuple["Value", ...] = field(default=(), repr=False)
     origins: frozenset[int] = frozenset()
+    arguments: frozenset[int] = frozenset()
+    paddings: frozenset[tuple[int, int]] = frozenset()
     rearranged: bool = False
     ids: bool = False
     channel: tuple[int, int] | None = None
     patches: tuple[int, ...] = ()
     slot: Slot | None = None
+
+    def forms(self) -> Iterator["Value"]:
+        """This value, and then those that it may be a mere rearrangement of."""
+        yield (value := self)
+        while value.rearranged:
+            yield (value := value.parents[0])
 
 
 @dataclass
@@ -66,7 +80,7 @@ class Observation:
     value: Value
     shape: torch.Size
     dtype: torch.dtype
-    packed: bool
+    name: str = ""
     layout: Layout | None = None
     excerpt: Tensor | None = None
 
@@ -85,7 +99,12 @@ class Trace(Watcher):
         other: A trace of another number of rows, against which the sample axes are found. Where
             it has as many rows, its layouts are taken over.
         by_size: For a model that cannot run on fewer rows: take the first axis that is as long as
-            the batch to hold the samples.
+            the batch to hold the samples. Of a single sample, every tensor is the row.
+
+    Attributes:
+        indices: The positions of the model's arguments that are used to index a tensor.
+        pairs: For each call that returned two like tensors, their values.
+        precision: The relative rounding error of the coarsest number type that the data met.
     """
 
     def __init__(
@@ -103,30 +122,56 @@ class Trace(Watcher):
         self.inputs: dict[Call, list[Slot]] = {}
         self.around: dict[Call, tuple[Call, ...]] = {}
         self.masks: dict[MaskKey, Tensor] = {}
-        self.largest = 0
-        self._other, self._by_size = other, by_size
+        self.indices: set[int] = set()
+        self.pairs: dict[Call, list[Value]] = {}
+        self.largest, self.precision = 0, 0.0
+        self._sums: dict[frozenset[Value], Slot] = {}
+        self._segments = segment_masks(batch)
+        self._other, self.by_size = other, by_size
         self._values = WeakIdKeyDictionary()
-        self.watch(batch)
+        # The model may write to its arguments, and they are needed again.
+        self.watch(batch.map(lambda _, leaf: leaf.clone() if isinstance(leaf, Tensor) else leaf))
+        self.returned = self._other = None
+
+    def sum_of(self, values: list[Value]) -> Slot | None:
+        """Where the model adds up two of these values that a module returned together."""
+        slots = (self._sums.get(_as_pair(pair)) for pair in combinations(values, 2))
+        return next((slot for slot in slots if slot and self.seen[slot].layout), None)
 
     def entered(self, call: Call, module: nn.Module, arguments: dict[str, Any]) -> None:
+        if call.kind == "sum":
+            pair = _as_pair([self._value(storage(data)) for data in tensors(arguments)])
+            if len(pair) == 2 and pair in map(_as_pair, self.pairs.values()):
+                self._sums.setdefault(pair, Slot(call, OUTPUT))
+            return
         self.callees[call], self.around[call] = module, (*self.open, call)
         self.masks.update(find_masks(call, module, arguments, self.batch, self.modules[""]))
         found = [(name, leaf) for name, leaf in leaves(arguments) if isinstance(leaf, Data)]
         self.inputs[call] = [Slot(call, position) for position in range(len(found))]
+        auxiliary = [self.batch.is_auxiliary(name) for name, _ in found] if call == ROOT else []
         for slot, (name, leaf) in zip(self.inputs[call], found, strict=True):
             if call == ROOT and storage(leaf) not in self._values:
-                data = leaf is self.batch.main or not is_auxiliary(name)
-                origin = frozenset({slot.position if data else AUXILIARY})
-                self._bind(storage(leaf), Value(origins=origin, ids=data and not is_real(leaf)))
-            self._see(slot, leaf)
+                data = not auxiliary[slot.position] or (all(auxiliary) and not slot.position)
+                own = frozenset({slot.position})
+                origins = own if data else frozenset({AUXILIARY})
+                self._bind(storage(leaf), Value((), origins, own, ids=data and not is_real(leaf)))
+            self._see(slot, leaf, name)
 
     def left(self, call: Call, output: Data | None) -> None:
+        if call.kind == "sum":
+            if output is not None and Slot(call, OUTPUT) in self._sums.values():
+                self._see(Slot(call, OUTPUT), output)
+            return
         self.finished.append(call)
         if output is not None:
             if storage(output) not in self._values:  # Made out of sight, as by TorchScript.
                 parents = [self.seen[slot].value for slot in self.inputs[call]]
                 self._bind(storage(output), _derive("", parents, storage(output)))
             self._see(Slot(call, OUTPUT), output)
+        if call.kind == "module" and isinstance(output, Tensor) and not output.is_nested:
+            returned = [storage(t) for t in tensors(self.returned) if is_real(t)]
+            if len(like := [t for t in returned if t.shape == output.shape]) == 2:
+                self.pairs[call] = [self._value(tensor) for tensor in like]
 
     def operated(self, name: str, arguments: Any, result: Any) -> None:
         given = [storage(t) for t in tensors(arguments)]
@@ -145,15 +190,28 @@ class Trace(Watcher):
             for t in given
             if t in self._values
         ]
+        if name in _INDEXING:
+            pointing = [t for t in given[1:] if t in self._values and t.dtype != torch.bool]
+            self.indices.update(*(self._value(t).arguments for t in pointing))
         for tensor in made:
             value = _derive(name, parents, tensor)
+            if value.origins and self._pads_the_end(name, arguments[0], given):
+                sizes = zip(given[0].shape, tensor.shape, strict=False)
+                value.paddings |= {(old, new) for old, new in sizes if old < new}
             value.rearranged = name in _REARRANGING and bool(parents) and _holds(tensor, given[0])
             self._bind(tensor, value)
             if value.origins:
                 self.largest = max(self.largest, tensor.numel() * tensor.element_size())
+                self.precision = max(self.precision, _precision(tensor))
             base = tensor._base
             if base is not None and base in self._values and self._is_stale(base):
                 self._bind(base, _derive("", [self._values[base][1], value], base))
+
+    def _pads_the_end(self, name: str, args: Any, given: list[Tensor]) -> bool:
+        if name == "pad":
+            return len(args) > 1 and not any(args[1][::2])
+        joins = name in ("cat", "concat", "concatenate") and len(given) == 2
+        return joins and not self._value(given[1]).arguments
 
     def _bind(self, tensor: Tensor, value: Value) -> None:
         self._values[tensor] = _version(tensor), value
@@ -169,10 +227,10 @@ class Trace(Watcher):
             self._bind(tensor, _derive("", [self._values[t][1] for t in known], tensor))
         return self._values[tensor][1]
 
-    def _see(self, slot: Slot, data: Data) -> None:
+    def _see(self, slot: Slot, data: Data, name: str = "") -> None:
         tensor, value = unpack(data), self._value(storage(data))
         packed = isinstance(data, PackedSequence)
-        observation = self.seen[slot] = Observation(value, tensor.shape, tensor.dtype, packed)
+        observation = self.seen[slot] = Observation(value, tensor.shape, tensor.dtype, name)
         if value.slot is not None and self.seen[value.slot].shape == tensor.shape:
             first = self.seen[value.slot]
             observation.layout, observation.excerpt = first.layout, first.excerpt
@@ -183,7 +241,7 @@ class Trace(Watcher):
         options = [
             (layout, samples)
             for layout in self._layouts(slot, tensor, packed)
-            if (samples := layout.samples(tensor, self.rows)) is not None
+            if (samples := layout.samples(tensor, self.rows, self._segments)) is not None
         ]
         excerpts = [_excerpt(samples) for _, samples in options]
         if len(options) > 1:
@@ -198,7 +256,9 @@ class Trace(Watcher):
         """The ways in which this tensor might hold the samples."""
         if packed:
             return [Layout(0)]
-        if self._by_size:
+        if self.by_size and self.rows == 1 and tensor.ndim:
+            return [Layout(0, None if tensor.ndim > 1 and len(tensor) == 1 else "outer")]
+        if self.by_size:
             axes = sorted(range(tensor.ndim), key=lambda axis: axis != self.batch.axis)
             return [Layout(axis) for axis in axes if tensor.size(axis) == self.rows][:1]
         before = self._other.seen.get(slot) if self._other else None
@@ -210,6 +270,10 @@ class Trace(Watcher):
         if len(changed) != 1:
             return []
         axis = changed[0]
+        for key, mask in self._segments.items():
+            totals = int(self._other._segments[key].sum()), int(mask.sum())
+            if totals == (before.shape[axis], tensor.size(axis)) != (self._other.rows, self.rows):
+                return [Layout(axis, "ragged", tokens=(TokenAxis(0, key),))]
         if before.shape[axis] * self.rows != tensor.size(axis) * self._other.rows:
             return []
         if tensor.size(axis) == self.rows:
@@ -219,6 +283,8 @@ class Trace(Watcher):
 
 def _derive(name: str, parents: list[Value], tensor: Tensor) -> Value:
     value = Value(tuple(parents), frozenset().union(*(parent.origins for parent in parents)))
+    value.arguments = frozenset().union(*(parent.arguments for parent in parents))
+    value.paddings = frozenset().union(*(parent.paddings for parent in parents))
     integer = not is_real(tensor) and tensor.dtype != torch.bool
     value.ids = integer and any(parent.ids for parent in parents)
     value.channel = next((parent.channel for parent in parents if parent.channel), None)
@@ -226,8 +292,23 @@ def _derive(name: str, parents: list[Value], tensor: Tensor) -> Value:
     if name in _CHANNELS_LAST and tensor.ndim:
         value.channel = -1, tensor.size(-1)
     elif name.startswith("conv") and tensor.ndim > 2:
-        value.channel, value.patches = (1, tensor.size(1)), tuple(tensor.shape[2:])
+        axis = 0 if name.endswith(f"{tensor.ndim - 1}d") else 1  # 0 for an unbatched image
+        value.channel, value.patches = (1, tensor.size(axis)), tuple(tensor.shape[axis + 1 :])
+    elif name.endswith("pool1d"):
+        value.patches = tuple(tensor.shape[-1:])
     return value
+
+
+def _as_pair(values: Iterable[Value]) -> frozenset[Value]:
+    return frozenset(list(value.forms())[-1] for value in values)
+
+
+def _precision(tensor: Tensor) -> float:
+    if tensor.is_quantized:
+        return 2**-7
+    if tensor.dtype == torch.float32 and not tensor.is_cpu:
+        return 2**-10  # Accelerators may multiply in TF32.
+    return torch.finfo(tensor.dtype).eps if tensor.is_floating_point() else 0
 
 
 def _with_shape(layout: Layout, samples: Tensor, value: Value) -> Layout:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from threading import RLock
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,7 +21,7 @@ from bettilens._util import checks
 from bettilens._util.parallel import run_all
 from bettilens.analysis.model import Analysis
 from bettilens.analysis.options import Options, StudyOptions
-from bettilens.capturing.state import random_state_kept
+from bettilens.capturing.state import exclusively, random_state_kept
 from bettilens.comparison.compare import Comparison, compare
 from bettilens.results.report import Report
 from bettilens.studies.swap import Activation, as_factory, swap_activation
@@ -30,9 +29,6 @@ from bettilens.studies.training import train_classifier
 
 Data = tuple[Any, Any] | Callable[[int], tuple[Any, Any]]
 Train = Callable[[nn.Module, Any, Any], Any]
-
-# Models draw from generators that the whole process shares, so threads take turns with them.
-_generators = RLock()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,7 +176,7 @@ def _seeded(seed: int) -> Iterator[None]:
         for kind in ("cuda", "mps", "xpu")
         for index in range(torch.get_device_module(kind).device_count())
     ]
-    with _generators, random_state_kept(devices=devices):
+    with exclusively(), random_state_kept(devices=devices):
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         random.seed(seed)

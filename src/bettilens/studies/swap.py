@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import nn
 
+from bettilens._util.activations import HIDDEN
 from bettilens._util.errors import unknown_name
 from bettilens._util.names import matches
 from bettilens.capturing.state import placement, unwrap
@@ -25,9 +26,7 @@ _NOT_ELEMENTWISE = (
     nn.Softmin,
 )
 _GATES = (nn.Sigmoid, nn.Hardsigmoid, nn.LogSigmoid)
-_FUNCTIONS = frozenset(
-    {"relu", "relu_", "relu6", "leaky_relu", "elu", "gelu", "silu", "mish", "tanh"}
-)
+_FUNCTIONS = HIDDEN | {f"{name}_" for name in HIDDEN}
 
 
 def swap_activation(
@@ -144,6 +143,6 @@ def _inline_calls(model: nn.Module, replaced: list[Any]) -> str:
         code = getattr(inspect.unwrap(module.forward), "__code__", None)
         if code is not None and module not in inside and not _is_activation(module):
             for name in code.co_names:
-                if name in _FUNCTIONS and not hasattr(module, name):
+                if name in _FUNCTIONS - {"threshold"} and not hasattr(module, name):
                     return f"{type(module).__name__}.forward calls {name} as a function"
     return ""

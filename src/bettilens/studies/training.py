@@ -45,7 +45,7 @@ def train_classifier(
     inputs = inputs.to(device, dtype if inputs.is_floating_point() else None)
     classes, numbers = classes_of(y, len(inputs))
     targets = torch.as_tensor(numbers, device=device)
-    with borrowed(model), torch.enable_grad():
+    with borrowed(model) as snapshot, snapshot, torch.enable_grad():
         probabilities = _are_probabilities(model(inputs[:batch_size]), len(classes))
 
     optimizer = torch.optim.Adam(model.parameters(), learning_rate, betas=(0.9, 0.99), foreach=True)

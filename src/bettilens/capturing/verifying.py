@@ -1,0 +1,265 @@
+"""Check on a few samples that their rows are their own, and run the others so that theirs are.
+
+A row is right if it is what the sample gives when it runs alone and unpadded. Where padding changes
+it, samples of one length run together without any. Where other samples change it, each runs alone.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bettilens.capturing.batches import Batch, is_real, tensors, unpack
+from bettilens.capturing.passes import Padded, Pass, Reader
+from bettilens.capturing.planning import Plan
+from bettilens.capturing.probing import RANDOM, Probe
+from bettilens.capturing.selection import INPUT
+from bettilens.capturing.tracing import REFUSALS
+from bettilens.capturing.watching import Slot
+
+_TOGETHER = 8
+_FOLDED = 1021  # a prime, so that the columns of a feature map spread evenly
+# Relative errors that rounding explains in float32. A false alarm about padding costs little.
+_PADDING_ERROR, _OTHER_ERROR = 3e-5, 1e-3
+
+
+class Digest(NamedTuple):
+    """What is compared of a sample's row: its columns summed into a few, and its token counts."""
+
+    folded: np.ndarray
+    norm: float
+    counts: tuple
+
+
+Digests = dict[Slot, Digest]
+
+
+class Schedule:
+    """Divides the user's batches into forward passes.
+
+    Attributes:
+        padding: "kept" while it does no harm, then "cut"; or "needed" if it cannot be cut.
+        needed: How many samples ran with padding that may have acted on them.
+        dropped: Slots that turned out to hold no rows.
+    """
+
+    def __init__(self, found: Probe, plan: Plan, reader: Reader, batch_size: int | None) -> None:
+        self.padding: Literal["kept", "cut", "needed"] = "kept"
+        self.needed = 0
+        self.dropped: set[Slot] = set()
+        self._probe, self._reader, self._batching = found, reader, found.batching
+        self._size = batch_size or reader.usual_size()
+        self._names = {slots[0]: name for name, slots in reversed(plan.slots.items())}
+        self._unlisted = plan.unlisted
+        self._random = found.random
+        self._verified: set[tuple[int, str]] | None = None
+        self._checked, self._changed_by_padding, self._changed_by_others = 0, "", ""
+        self._notes: list[str] = []
+
+    def passes(self, batch: Batch) -> tuple[Padded, list[np.ndarray]]:
+        """A batch's padding, and the rows of each pass. `padding` then says whether to cut it."""
+        everyone = np.arange(len(batch))
+        padded = self._reader.padding_of(batch, self._divided(everyone))
+        if self._verified is None or not padded.ends <= self._verified:
+            self._verify(padded)
+            self._verified = (self._verified or set()) | padded.ends
+        if self.padding == "needed":
+            self.needed += int((padded.spans < padded.widths).any(1).sum())
+        groups = _equally_long(padded) if self.padding == "cut" else [everyone]
+        return padded, [rows for group in groups for rows in self._divided(group)]
+
+    def _divided(self, rows: np.ndarray) -> list[np.ndarray]:
+        size = {"any": self._size, "singly": 1, "whole": len(rows)}[self._batching]
+        return np.array_split(rows, -(-len(rows) // size))
+
+    def _verify(self, padded: Padded) -> None:
+        first, ends = self._verified is None, padded.ends
+        if self._batching == "whole":
+            self.padding = "needed" if ends else self.padding
+            return
+        by_length = np.argsort(padded.spans.sum(1), kind="stable")
+        if ends and self.padding == "kept":
+            self._verify_padding(padded, by_length)
+        if any(end not in self._probe.sequences[i].ends for i, end in ends):
+            self.padding = "needed"
+        if first:
+            self._verify_company(padded, int(by_length[-1]))
+
+    def _verify_padding(self, padded: Padded, by_length: np.ndarray) -> None:
+        short = by_length[(padded.spans < padded.widths).any(1)[by_length]]
+        alone = {}
+        if all(end in self._probe.sequences[i].ends for i, end in padded.ends):
+            for row in dict.fromkeys(short[[0, len(short) // 2, -1]].tolist()):
+                with suppress(*REFUSALS):
+                    alone[row] = self._digests(padded, [row], True)[row]
+        if not alone:
+            self.padding = "needed"
+            return
+        tokens = [token for layout in self._reader.layouts.values() for token in layout.tokens]
+        # How many positions a strided convolution leaves is known only by running it.
+        if self._random or self._batching == "singly" or any(t.offset is None for t in tokens):
+            self.padding = "cut"
+            return
+        together = self._digests(padded, sorted({*alone, int(by_length[-1])}), False)
+        for row, digests in alone.items():
+            unfilled = [s for s in together[row] if s not in digests and not self._is_merged(s)]
+            if changed := self._differing(together, row, digests, _PADDING_ERROR) + unfilled:
+                self.padding, self._changed_by_padding = "cut", self._name(changed)
+                return
+        self._checked += len(alone)
+
+    def _verify_company(self, padded: Padded, longest: int) -> None:
+        cut = self.padding == "cut"
+        group = max(_equally_long(padded), key=len) if cut else np.arange(len(padded.batch))
+        row = longest if longest in group else int(group[0])
+        try:
+            alone = self._digests(padded, [row], cut)[row]
+        except REFUSALS:
+            return  # The passes that follow either mend this or raise it.
+        if self._random:
+            return
+        self._verify_watching(padded, row, cut)
+        if self._batching == "singly" or len(group) == 1:
+            return
+        count = min(_TOGETHER, max(self._size, 3), len(group)) - 1
+        rows = sorted({row, *group[np.linspace(0, len(group) - 1, count).astype(int)].tolist()})
+        together = self._digests(padded, rows if len(rows) > 1 else group[:2].tolist(), cut)
+        if not (changed := self._differing(together, row, alone, _OTHER_ERROR)):
+            return
+        if random := self._differing(self._digests(padded, [row], cut), row, alone, _OTHER_ERROR):
+            self._notes.append(RANDOM)
+        changed = [slot for slot in changed if slot not in random]
+        # Tokens of all samples in another order, as experts get them, only look like merged rows.
+        self.dropped = set(filter(self._is_merged, changed))
+        if changed := [slot for slot in changed if slot not in self.dropped]:
+            self._batching, self._changed_by_others = "singly", self._name(changed)
+
+    def _verify_watching(self, padded: Padded, row: int, cut: bool) -> None:
+        """Compare the output of the latest pass, of one row, with that of the model on its own."""
+        reader = self._reader
+        rows, watched = np.full(len(reader.latest.batch), row), _outputs(reader.returned)
+        allowed = self._allowed(_OTHER_ERROR)
+
+        def agrees(fused: bool) -> bool:
+            usual = torch.backends.mha.get_fastpath_enabled()
+            try:
+                torch.backends.mha.set_fastpath_enabled(usual and fused)
+                with warnings.catch_warnings(action="ignore"):  # The watched pass gave its own.
+                    plain = _outputs(
+                        reader.arguments(padded, rows, cut).batch.run(reader.modules[""])
+                    )
+            finally:
+                torch.backends.mha.set_fastpath_enabled(usual)
+                reader.snapshot.restore()
+            return _agree(watched, plain, allowed)
+
+        if agrees(fused=True):
+            return
+        if agrees(fused=False):
+            self._notes.append(
+                "torch's fused transformer gives another output in eval mode. These are the layers "
+                "of the unfused one, which training uses."
+            )
+            return
+        self._digests(padded, [row], cut)
+        if _agree(watched, _outputs(reader.returned), allowed):
+            raise ValueError(
+                "the model gives another output while its layers are watched than on its own, so "
+                "they cannot be captured; its forward depends on whether it has hooks"
+            )
+        self._random = True
+        self._notes.append(RANDOM)
+
+    def _digests(self, padded: Padded, rows: list[int], cut: bool) -> dict[int, Digests]:
+        found: dict[int, Digests] = {row: {} for row in rows}
+
+        def sink(slot: Slot, tensor: Tensor, run: Pass) -> bool:
+            layout = self._reader.layouts[slot]
+            if (unpadded := layout.unpadded(tensor, len(run.batch), run.masks)) is None:
+                return False
+            flat, lengths = layout.flattened(unpadded[0])[: len(rows)], unpadded[1]
+            folded, norms = _folded(flat)
+            # The size of a row without tokens is judged by the largest, as it may happen to be 0.
+            norms = norms if lengths else np.full_like(norms, norms.max())
+            for i, row in enumerate(rows):
+                counts = tuple(length[i].unique().tolist() for length in lengths)
+                found[row][slot] = Digest(folded[i], norms[i], counts)
+            return True
+
+        self._reader.run(padded, np.array(rows), cut, sink, found[rows[0]].clear)
+        return found
+
+    def _differing(
+        self, together: dict[int, Digests], row: int, alone: Digests, error: float
+    ) -> list[Slot]:
+        allowed = self._allowed(error)
+        return [
+            slot
+            for slot, (folded, norm, counts) in together[row].items()
+            if slot in alone
+            and (
+                counts != alone[slot].counts
+                or np.linalg.norm(folded - alone[slot].folded)
+                > allowed * max(norm, alone[slot].norm)
+            )
+        ]
+
+    def _allowed(self, error: float) -> float:
+        return max(error, (4 if error == _PADDING_ERROR else 8) * self._probe.trace.precision)
+
+    def _is_merged(self, slot: Slot) -> bool:
+        return self._reader.layouts[slot].merged in ("outer", "inner")
+
+    def _name(self, slots: list[Slot]) -> str:
+        names = [self._names.get(slot, INPUT) for slot in slots]
+        return repr(min(names, key=lambda name: name in self._unlisted))
+
+    def notes(self) -> Iterator[str]:
+        """What was found, and what was done about it."""
+        yield from dict.fromkeys(self._notes)
+        if layer := self._changed_by_others:
+            yield f"The other samples of a batch change {layer}, so each sample ran alone."
+        if self.needed:
+            yield (
+                f"Padded positions are left out of the rows, but {self.needed:,} of the samples "
+                "could not be run without their padding, so it may have acted on the rest."
+            )
+        elif layer := self._changed_by_padding:
+            yield f"Padding takes no part: it would change {layer}, so samples ran without it."
+        elif self.padding == "cut":
+            yield "Padding takes no part: samples ran without it."
+        elif self._checked:
+            yield f"Padding takes no part, as checked on {self._checked} of the samples alone."
+
+
+def _equally_long(padded: Padded) -> list[np.ndarray]:
+    """The rows of each length, the longest first, so that no table has to widen later."""
+    _, group = np.unique(-padded.spans, axis=0, return_inverse=True)
+    order = np.argsort(group.ravel(), kind="stable")
+    return np.split(order, np.bincount(group.ravel()).cumsum()[:-1])
+
+
+def _folded(rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """Each row summed into few columns, whatever zeros follow it; and each row's norm."""
+    rows = torch.nn.functional.pad(rows, (0, -rows.size(1) % _FOLDED)).nan_to_num_(0, 0, 0)
+    folded = rows.view(len(rows), -1, _FOLDED).sum(1)
+    return folded.numpy(force=True), torch.linalg.vector_norm(rows, dim=1).numpy(force=True)
+
+
+def _outputs(returned: object) -> list[Tensor]:
+    found = [unpack(data) for data in tensors(returned) if is_real(data)]
+    plain = [t for t in found if t.layout == torch.strided and not t.is_nested]
+    return [t.detach().to(torch.promote_types(t.dtype, torch.float32), copy=True) for t in plain]
+
+
+def _agree(these: list[Tensor], those: list[Tensor], allowed: float) -> bool:
+    if [t.shape for t in these] != [t.shape for t in those]:
+        return False
+    pairs = [
+        (a.nan_to_num(0, 0, 0), b.nan_to_num(0, 0, 0)) for a, b in zip(these, those, strict=True)
+    ]
+    return all((a - b).norm() <= allowed * a.norm() + 1e-6 for a, b in pairs)
