@@ -130,7 +130,7 @@ def test_metadata_and_the_tables_of_rows_and_pairs(tmp_path, no_figures, capsys)
     (tmp_path / "rows.txt").write_text("\n".join(["side; age", *lines[1:]]))
     assert run(*common, "fold", tmp_path / "rows.txt") == 1
     assert "each of the 180 rows" in capsys.readouterr().err
-    assert run(*common, "fold", tmp_path / "rows.csv") == 1
+    assert run(*common, tmp_path / "rows.csv", "--labels", "y") == 1
     assert "would replace" in capsys.readouterr().err
     assert run(*common, "los") == 1
     assert "the nearest are 'loss'" in capsys.readouterr().err
