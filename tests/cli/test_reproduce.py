@@ -49,16 +49,17 @@ def test_table1_resumes_and_feeds_glue_cut(reproduce, tmp_path, monkeypatch, cap
 def test_naitzat_reads_only_well_trained_networks(reproduce, tmp_path):
     reproduce("naitzat --datasets discs --activations split sin --steps 500")
     summary = pd.read_csv(tmp_path / "naitzat_summary.csv", index_col="activation")
+    summary = summary[summary.numbers == "true"]
     assert summary.well_trained.to_dict() == {"split": 0, "sin": 2}
     assert summary.loc["split", naitzat.LAYERS].isna().all()
     betti = pd.read_csv(tmp_path / "naitzat.csv").query("layer == 0 and run == 0")
-    assert betti.betti.tolist() == [9, 0, 1, 9]
+    assert betti.betti.tolist() == betti.shown.tolist() == [9, 0, 1, 9]
     assert is_drawn(tmp_path / "naitzat.png")
 
 
 def test_naitzat_with_no_well_trained_network(reproduce, tmp_path):
     reproduce("naitzat --datasets discs --activations relu --steps 1")
-    assert pd.read_csv(tmp_path / "naitzat_summary.csv").well_trained.tolist() == [0]
+    assert pd.read_csv(tmp_path / "naitzat_summary.csv").well_trained.tolist() == [0, 0]
 
 
 def test_tsin_digits(reproduce, tmp_path):

@@ -13,7 +13,7 @@ def test_the_plain_network_that_comes_back_has_learned_the_circles(activation):
     rebuilt = make_demo_network(2, activation)
     rebuilt.load_state_dict(model.state_dict())
     assert (rebuilt(torch.tensor(x)).argmax(dim=1).numpy() == y).mean() == pytest.approx(accuracy)
-    assert accuracy > 0.93
+    assert accuracy > 0.95
 
 
 def test_unknown_names():

@@ -10,7 +10,8 @@ from bettilens.nn import Split
 
 
 @pytest.mark.parametrize(
-    ("activation", "expected"), [(nn.ReLU(), "glue"), (Split(1.0), "cut"), (nn.Identity(), None)]
+    ("activation", "expected"),
+    [(nn.ReLU(), {"glue"}), (Split(1.0), {"cut", "true"}), (nn.Identity(), set())],
 )
 def test_each_call_of_a_shared_activation_is_judged_by_itself(activation, expected):
     # The first layer moves the circles clear of the axes; the second puts one on the origin.
@@ -22,17 +23,17 @@ def test_each_call_of_a_shared_activation_is_judged_by_itself(activation, expect
         model.fc1.bias.fill_(5)
         model.fc2.bias.copy_(-activation(torch.tensor(5.0)))
     first, second = (
-        {kind for kind, found in zip(glue_cut.KINDS, row, strict=True) if found}
-        for row in glue_cut.find_kinds(model, x, y, depth=2)
+        {kind for kind, found in zip(glue_cut.FINDINGS, row, strict=True) if found}
+        for row in glue_cut.examine(model, x, y, depth=2)
     )
     assert first == set()
-    assert second & {"glue", "cut"} == ({expected} if expected else set())
+    assert second & {"glue", "cut", "true"} == expected
 
 
 def layers(rows):
     table = pd.DataFrame(rows, columns=["width", "run", "loss", "layer", "cut"])
     fixed = {"dataset": "circles", "depth": 2, "activation": "parametric_split"}
-    return table.assign(**fixed, glue=False, squeeze=False, stretch=False)
+    return table.assign(**fixed, **{name: False for name in glue_cut.FINDINGS if name != "cut"})
 
 
 def test_rates_count_a_network_once_for_any_layer():

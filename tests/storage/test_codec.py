@@ -84,7 +84,8 @@ def test_a_report_loads_equal(tmp_path, name):
 def test_the_number_of_arrays_does_not_grow():
     x = np.random.default_rng(0).normal(size=(60, 2))
     large = bl.analyze_arrays({str(i): x + i for i in range(4)}, np.arange(60) // 3)
-    assert encode(large)[1].keys() == encode(glue_and_cut())[1].keys()
+    fields = {f"{record}.{field}" for record in RECORDS for field in RECORDS[record]}
+    assert {"barcode.bars", "report.rows"} <= encode(large)[1].keys() <= fields
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,12 @@ def _glue_cut(workspace: "Workspace", args: argparse.Namespace) -> None:
     rates, effects = glue_cut.rates(layers), glue_cut.effects(layers)
     write_table(layers, workspace.folder / "glue_cut.csv")
     write_figure(figures.kinds_by_layer(rates), workspace.folder / "glue_cut.png")
-    _show(workspace, "glue_cut_rates", "Percentage of networks with each kind of step", rates)
+    _show(
+        workspace,
+        "glue_cut_rates",
+        "Percentage of networks with each kind of step, and whose numbers it changes",
+        rates,
+    )
     _show(workspace, "glue_cut_effects", "Loss with a kind less loss without, by cell", effects)
 
 

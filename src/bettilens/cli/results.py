@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
     from bettilens.results.report import Report
 
-FIGURES = ("barcodes", "diagrams", "betti_curves", "depth", "layers")
+FIGURES = ("barcodes", "diagrams", "betti_curves", "depth", "layers", "measures", "overlap")
 MOST_PAIRS = 5000  # of classes, in each layer: all those of 100 classes
 
 
 def write_results(report: "Report", folder: Path, title: str | None = None) -> list[Path]:
     """Write a report's tables, figures and page into a folder, and return their paths."""
+    from bettilens import plots
+
     tables = {name: make(report) for name, make in TABLES.items()}
     written = [
         write_table(table, folder / f"{name}.csv")
@@ -29,7 +31,7 @@ def write_results(report: "Report", folder: Path, title: str | None = None) -> l
     for name in FIGURES:
         if name == "overlap" and tables["overlap"] is None:
             continue
-        figure = getattr(bl, f"plot_{name}")(report)
+        figure = getattr(plots, f"plot_{name}")(report)
         written.append(write_figure(figure, folder / f"{name}.png", title))
     try:
         bl.write_html(report, folder / "report.html", title=title or "bettilens report")

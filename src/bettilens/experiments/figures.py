@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bettilens.plots.style import MUTED, NOISE, new_figure, styled
-from bettilens.steps.records import KINDS
 
 # An activation keeps its colour in every figure. Those that share one never meet.
 _COLOURS = {
@@ -48,30 +47,41 @@ def published_against_measured(table: pd.DataFrame) -> Figure:
 
 @styled
 def kinds_by_layer(rates: pd.DataFrame) -> Figure:
-    """How often each activation makes each kind of step, at each depth."""
-    figure, axes = panels(1, len(KINDS), size=(2.6, 3.0))
+    """How often each activation glues, cuts and changes Betti numbers, at each depth."""
+    titles = {
+        "glue": "glues",
+        "cut": "cuts",
+        "true": "surely changes the true numbers",
+        "shown": "changes the shown numbers",
+    }
+    figure, axes = panels(1, len(titles), size=(2.7, 3.0))
     activations = rates.groupby("activation", sort=False)
     width = 0.8 / len(activations)
-    for ax, kind in zip(axes.flat, KINDS, strict=True):
+    for ax, (kind, title) in zip(axes.flat, titles.items(), strict=True):
         for index, (activation, rows) in enumerate(activations):
             places = np.arange(len(rows)) - 0.4 + (index + 0.5) * width
             ax.bar(places, rows[kind], width, color=_COLOURS[activation], label=activation)
             ax.set_xticks(range(len(rows)), rows.layer)
-        ax.set(title=kind, xlabel="activation layer", ylim=(0, 100))
+        ax.set(title=title, xlabel="activation layer", ylim=(0, 100))
     axes[0, 0].set_ylabel("% of networks")
     return _with_legend(figure)
 
 
 @styled
 def betti_by_depth(totals: pd.DataFrame, datasets: list[str], layers: list[str]) -> Figure:
-    """Total Betti number against depth: above, the paper's activations; below, the others."""
-    figure, axes = panels(2, len(datasets), size=(3.5, 2.7))
+    """Total Betti number against depth: above, the true one; below, what the distances show."""
+    figure, axes = panels(2, len(datasets), size=(3.8, 2.9))
     for column, dataset in zip(axes.T, datasets, strict=True):
-        column[0].set_title(dataset)
-        column[1].sharey(column[0])
+        column[0].set_title(f"{dataset}: true")
+        column[1].set_title(f"{dataset}: shown")
         for activation, rows in totals[totals.dataset == dataset].groupby("activation", sort=False):
-            ax = column[0 if activation in ("relu", "leaky_relu", "tanh") else 1]
-            _band(ax, rows.groupby("layer").betti, activation)
+            for ax, numbers in zip(column, ("betti", "shown"), strict=True):
+                runs = rows.groupby("layer")[numbers]
+                if activation in ("relu", "leaky_relu", "tanh"):  # the paper's
+                    _band(ax, runs, activation)
+                else:
+                    style = {"linewidth": 0.8, "linestyle": ":", "label": activation}
+                    ax.plot(runs.mean(), color=_COLOURS[activation], **style)
         for ax in column:
             ax.set_xticks(range(len(layers)), layers, rotation=90)
             ax.set_ylim(bottom=0)

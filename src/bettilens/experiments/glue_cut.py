@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,34 +11,46 @@ from scipy import stats
 from torch import nn
 
 import bettilens
+from bettilens.datasets import GENERATORS
 from bettilens.experiments import table1
 from bettilens.experiments.ensembles import load_run, take_run
 from bettilens.experiments.runs import Arrays, Workspace, select
+from bettilens.results.report import Report
 from bettilens.steps.records import KINDS
 
 DATASETS = ["circles", "nested_rings", "curves_on_torus"]
+#: What is asked of each activation layer, for either class: the kinds of step; whether it changes
+#: the `true` Betti numbers, surely so or `unsure`; and whether it changes those `shown`.
+FINDINGS = (*KINDS, "true", "unsure", "shown")
 
 
-def find_kinds(model: nn.Sequential, x: np.ndarray, y: np.ndarray, depth: int) -> np.ndarray:
-    """For each of the first `depth` activations, which of `KINDS` it does to either class."""
-    layers = [f"act{index + 1}" for index in range(depth)]
-    for name in layers:  # Table 1 shares one instance, and each call needs a name of its own.
+def examine(model: nn.Sequential, x: np.ndarray, y: np.ndarray, depth: int) -> np.ndarray:
+    """For each of the first `depth` activations, which of `FINDINGS` hold for either class."""
+    steps = [(f"fc{index + 1}", f"act{index + 1}") for index in range(depth)]
+    for _, name in steps:  # Table 1 shares one instance, and each call needs a name of its own.
         model.register_module(name, copy.deepcopy(model.get_submodule(name)))
-    report = bettilens.analyze(model, x, y, layers=layers, n_jobs=1)
-    found = [
-        set().union(*(report.transition(layer, label).kinds for label in report.classes))
-        for layer in layers
-    ]
-    return np.array([[kind in kinds for kind in KINDS] for kinds in found])
+    report = bettilens.analyze(model, x, y, layers=list(chain(*steps)), n_jobs=1)
+    return np.array(
+        [np.any([_findings(report, *step, c) for c in report.classes], axis=0) for step in steps]
+    )
+
+
+def _findings(report: Report, source: str, layer: str, label: int) -> list[bool]:
+    kinds = report.transition(layer, label).kinds
+    before, after = (report.shape(name, label) for name in (source, layer))
+    changed = np.not_equal(before.betti, after.betti)
+    surely = bool((changed & before.confident & after.confident).any())
+    shown = report.barcode(source, label).betti() != report.barcode(layer, label).betti()
+    return [*(kind in kinds for kind in KINDS), surely, changed.any() and not surely, shown]
 
 
 def measure(
     trained: Arrays, dataset: str, depth: int, width: int, activation: str, points: int
 ) -> Arrays:
-    """`kinds`, by layer, for one run on a random `points` of its own data."""
-    x, y = table1.draw_data(dataset, int(trained["seed"]))
+    """`findings`, by layer, for one run on a fresh sample of its own shapes."""
+    x, y = GENERATORS[dataset](points, rng=int(trained["seed"]))
     model = load_run(partial(table1.make_network, x.shape[1], depth, width, activation), trained)
-    return {"kinds": find_kinds(model, x[:points], y[:points], depth)}
+    return {"findings": examine(model, x, y, depth)}
 
 
 def run(
@@ -48,7 +61,7 @@ def run(
     runs: int,
     seed: int,
 ) -> pd.DataFrame:
-    """A row for each activation layer of each network: its run's `loss`, and each of `KINDS`."""
+    """A row for each activation layer of each network: its run's `loss`, and the `FINDINGS`."""
     cells = table1.published(select("dataset", datasets, DATASETS), activations)
     networks = [
         (key, index, take_run(cell, index))
@@ -59,23 +72,23 @@ def run(
     results = workspace.run("glue-cut-topology", measure, jobs, [n[2] for n in networks])
     return pd.DataFrame(
         {**key, "run": index, "loss": float(trained["loss"]), "layer": layer}
-        | dict(zip(KINDS, kinds, strict=True))
+        | dict(zip(FINDINGS, findings, strict=True))
         for (key, index, trained), result in zip(networks, results, strict=True)
-        for layer, kinds in enumerate(result["kinds"], start=1)
+        for layer, findings in enumerate(result["findings"], start=1)
     )
 
 
 def by_network(layers: pd.DataFrame) -> pd.DataFrame:
-    """A row for each network, which has a kind if any of its layers does."""
+    """A row for each network, which has a finding if any of its layers does."""
     groups = layers.groupby([*table1.CELL, "run"], sort=False)
-    return groups[list(KINDS)].any().assign(loss=groups.loss.first()).reset_index()
+    return groups[list(FINDINGS)].any().assign(loss=groups.loss.first()).reset_index()
 
 
 def rates(layers: pd.DataFrame) -> pd.DataFrame:
-    """The percentage of networks with each kind, at each layer and at "any" layer."""
+    """The percentage of networks with each finding, at each layer and at "any" layer."""
     rows = pd.concat([layers.astype({"layer": str}), by_network(layers).assign(layer="any")])
     groups = rows.groupby(["activation", "layer"], sort=False)
-    table = (100 * groups[list(KINDS)].mean()).assign(networks=groups.size())
+    table = (100 * groups[list(FINDINGS)].mean()).assign(networks=groups.size())
     return table.loc[layers.activation.unique()].reset_index()
 
 

@@ -33,6 +33,9 @@ LAYERS = ["input", *(f"act{index + 1}" for index in range(DEPTH)), f"fc{DEPTH + 
 #: The accuracy on a fresh sample from which a network counts as well trained.
 WELL_TRAINED = 0.999
 
+#: The true Betti numbers, and those that a layer's own distances show, each with its confidence.
+NUMBERS = ("betti", "confident", "shown", "shown_confident")
+
 _BATCH = 256
 _RATE = 0.007
 _WARM_UP = 200
@@ -77,14 +80,16 @@ def train_family(dataset: str, activation: str, steps: int, runs: int, seed: int
 
 
 def measure(trained: Arrays, dataset: str, activation: str) -> Arrays:
-    """`betti` and `confident`, by layer, class and dimension, for one run on its test sample."""
+    """The `NUMBERS`, by layer, class and dimension, for one run on its test sample."""
     x, y = draw_data(dataset, int(trained["seed"]), "testing")
     model = load_run(partial(make_network, x.shape[1], activation), trained)
     report = bettilens.analyze(model, x, y, layers=LAYERS[1:], maxdim=DATASETS[dataset], n_jobs=1)
     clouds = [[(layer, label) for label in (0, 1)] for layer in LAYERS]
     return {
         "betti": np.array([[report.betti(*cloud) for cloud in row] for row in clouds]),
-        "confident": np.array([[report.barcode(*c).confident for c in row] for row in clouds]),
+        "confident": np.array([[report.shape(*c).confident for c in row] for row in clouds]),
+        "shown": np.array([[report.barcode(*c).betti() for c in row] for row in clouds]),
+        "shown_confident": np.array([[report.barcode(*c).confident for c in r] for r in clouds]),
     }
 
 
@@ -100,7 +105,7 @@ def run(
 
     Returns:
         A row for each network, with its `accuracy`; and a row for each layer, class and dimension
-        of each well-trained network, with its `betti` and whether that is `confident`.
+        of each well-trained network, with its `NUMBERS`.
     """
     keys = [
         {"dataset": dataset, "activation": activation}
@@ -125,26 +130,30 @@ def run(
         "naitzat-topology", measure, [key for key, _, _ in good], [arrays for _, _, arrays in good]
     )
     rows = [
-        (*key.values(), index, *place, betti, reading["confident"][place])
+        (*key.values(), index, *place, *(reading[name][place] for name in NUMBERS))
         for (key, index, _), reading in zip(good, readings, strict=True)
-        for place, betti in np.ndenumerate(reading["betti"])
+        for place in np.ndindex(reading["betti"].shape)
     ]
-    columns = ["dataset", "activation", "run", "layer", "class", "dim", "betti", "confident"]
+    columns = ["dataset", "activation", "run", "layer", "class", "dim", *NUMBERS]
     return accuracies, pd.DataFrame(rows, columns=columns)
 
 
 def totals(betti: pd.DataFrame) -> pd.DataFrame:
-    """Each network's Betti numbers at each layer, summed over classes and dimensions."""
+    """Each network's true and shown numbers at each layer, summed over classes and dimensions."""
     groups = betti.groupby(["dataset", "activation", "run", "layer"], sort=False)
-    return groups.betti.sum().reset_index()
+    return groups[["betti", "shown"]].sum().reset_index()
 
 
 def summarise(accuracies: pd.DataFrame, betti: pd.DataFrame) -> pd.DataFrame:
-    """For each family and activation: how training went, and the mean total at each layer."""
+    """For each family and activation: how training went, and the mean totals at each layer."""
     keys = ["dataset", "activation"]
     training = accuracies.groupby(keys, sort=False).accuracy.agg(
         accuracy="mean", well_trained=lambda values: (values >= WELL_TRAINED).sum()
     )
-    means = totals(betti).pivot_table("betti", keys, "layer").reindex(training.index)
-    means = means.reindex(columns=range(DEPTH + 2)).set_axis(LAYERS, axis="columns")
-    return training.join(means).reset_index()
+    parts = {}
+    for name, column in (("true", "betti"), ("shown", "shown")):
+        means = totals(betti).pivot_table(column, keys, "layer").reindex(training.index)
+        means = means.reindex(columns=range(DEPTH + 2)).set_axis(LAYERS, axis="columns")
+        parts[name] = training.join(means)
+    table = pd.concat(parts, names=["numbers"]).reset_index()
+    return table.set_index([*keys, "numbers"]).reset_index()
