@@ -9,7 +9,7 @@ from scipy.stats import median_abs_deviation
 from bettilens._util.errors import printable
 from bettilens.estimation.clusters import find_clusters
 from bettilens.estimation.overlap import find_overlap
-from bettilens.results.findings import layer_name, listing
+from bettilens.results.findings import layer_name, listing, percent
 
 _RATIO = 1.25  # between the mean RTD of the layers that stand out and that of the others
 _OUTLIERS = 0.015  # the share of outlying rows that singles a layer out
@@ -192,6 +192,6 @@ def _class_changes(before: np.ndarray, after: np.ndarray, classes: Classes) -> l
     )
     verb = "came apart" if new.pairs[pair] < old.pairs[pair] else "mixed"
     return [
-        f"Classes {a} and {b} {verb}: their overlap went from {old.pairs[pair]:.2f} to "
-        f"{new.pairs[pair]:.2f}."
+        f"Classes {a} and {b} {verb}: their overlap went from {percent(old.pairs[pair])} to "
+        f"{percent(new.pairs[pair])}."
     ]
