@@ -113,3 +113,12 @@ def test_drift_gives_the_three_scores_and_never_raises():
     assert found["moves"] == pytest.approx(expected, rel=1e-5)
     assert found["stays"] == pytest.approx({"rtd": 0, "nts": 1, "cka": 1})
     assert np.isnan([*found["dies"].values(), *found["diverges"].values()]).all()
+
+
+@pytest.mark.parametrize("width", [3, 700])
+def test_float32_rows_are_measured_in_float64(width):
+    a = (1000 + np.random.default_rng(0).normal(size=(120, width))).astype(np.float32)
+    a[:40] = a[0] + 1e-3 * (a[:40] - 1000)
+    exact = pdist(a.astype(np.float64))
+    expected = exact / np.quantile(squareform(exact), 0.9)
+    np.testing.assert_allclose(scaled_distances(a, ""), expected, rtol=1e-11)

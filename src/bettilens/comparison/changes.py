@@ -105,6 +105,7 @@ def in_layer(
     """What happened between two arrays. Classes are measured on a random `sample` of the rows."""
     lines = _cluster_changes((before, after), moved.to_numpy(), classes)
     if classes is not None:
+        sample = np.random.default_rng(0).permutation(sample)
         own = Classes(classes.names, classes.numbers[sample])
         lines += _class_changes(before[sample], after[sample], own)
     if len(top := moved[moved > 0].nlargest(5)):

@@ -1,6 +1,6 @@
 """Two models on the same rows: which layers changed, and which rows moved. See docs/diff.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,8 @@ import pandas as pd
 from bettilens._util.errors import printable, unknown_name
 from bettilens._util.parallel import run_all
 from bettilens.analysis.labels import classes_of, per_row
-from bettilens.comparison import changes, rtd, similarity
+from bettilens.comparison import changes, rtd
+from bettilens.comparison.measuring import measure_layer, measure_moves
 from bettilens.comparison.pairs import (
     SCORES,
     Side,
@@ -66,8 +67,10 @@ class Diff:
         distances. `.nlargest(20)` gives the rows that moved most.
         """
         known = self._displacements[self._checked(layer)]
-        jobs = _jobs(self._sides, {layer: self.table.partner[layer]}, self._groups[len(known) :])
-        known += [values for _, values in run_all(_measure_group, jobs, self._n_jobs)]
+        (before, after), partner = self._sides, self.table.partner[layer]
+        rest = self._groups[len(known) :]
+        jobs = ((before.take(layer, rows), after.take(partner, rows)) for rows in rest)
+        known += run_all(measure_moves, jobs, self._n_jobs, "following rows", len(rest))
         moved = np.empty(len(self._sides[0].layers[layer]))
         for rows, values in reversed(list(zip(self._groups, known, strict=True))):
             moved[rows] = values
@@ -165,23 +168,27 @@ def diff(
     classes = _classes(labels, before, after, n)
     chosen = rtd.draw_rows(n, draws, rows, generator)
     order = generator.permutation(n)
-    groups = [order[: top + _GROUP][-_GROUP:] for top in range(0, n, _GROUP)]
+    groups = [np.sort(order[: top + _GROUP][-_GROUP:]) for top in range(0, n, _GROUP)]
     partners, matching = match_layers(*sides, match, chosen[0], n_jobs)
     notes += matching
 
-    whole = run_all(_measure_group, _jobs(sides, partners, groups[:1]), n_jobs)
-    jobs = _jobs(sides, partners, chosen)
-    measured = iter(run_all(_measure_draw, jobs, n_jobs, "comparing", len(partners) * len(chosen)))
-    records, bars = [], {}
-    for layer, (cka, moved) in zip(partners, whole, strict=True):
-        scores, barcodes = zip(*(next(measured) for _ in chosen), strict=True)
-        values = pd.DataFrame(scores)
-        spreads = values.std() if n > rows else 0 * values.mean()
-        record: dict[str, Any] = {"partner": partners[layer]}
-        for score, value in (values.mean().to_dict() | {"cka": cka}).items():
-            record |= {score: value, f"{score}_std": spreads[score]}
-        records.append(record | {"outliers": changes.outlying(moved).mean()})
-        bars[layer] = _bar_table(barcodes, chosen)
+    used = np.unique(np.concatenate([groups[0], *chosen]))
+    group, *inside = (np.searchsorted(used, own) for own in (groups[0], *chosen))
+    jobs = (
+        (sides[0].take(layer, used), sides[1].take(partner, used), group, inside)
+        for layer, partner in partners.items()
+    )
+    measured = run_all(measure_layer, jobs, n_jobs, "comparing", len(partners))
+    records, bars, moved = [], {}, {}
+    for (layer, partner), found in zip(partners.items(), measured, strict=True):
+        means = found.scores.mean().to_dict() | {"cka": found.cka}
+        spreads = found.scores.std() if n > rows else dict.fromkeys(SCORES, 0.0)
+        record: dict[str, Any] = {"partner": partner}
+        for score in SCORES:
+            record |= {score: means[score], f"{score}_std": spreads[score]}
+        records.append(record | {"outliers": changes.outlying(found.moved).mean()})
+        bars[layer] = found.bars.assign(row_a=used[found.bars.row_a], row_b=used[found.bars.row_b])
+        moved[layer] = [found.moved]
     sketched = [getattr(side, "sketched", {}) for side in (before, after)]
     if any(a in sketched[0] or b in sketched[1] for a, b in partners.items()):
         notes.append("Sketching may add to the RTD of some layers; capture with more memory=.")
@@ -193,8 +200,7 @@ def diff(
     else:
         notes.append(f"All {n:,} rows were used.")
     table = pd.DataFrame(records, pd.Index(list(partners), name="layer"))
-    first = {layer: [moved] for layer, (_, moved) in zip(partners, whole, strict=True)}
-    return Diff(table, tuple(notes), sides, classes, chosen, groups, bars, first, n_jobs)
+    return Diff(table, tuple(notes), sides, classes, chosen, groups, bars, moved, n_jobs)
 
 
 def _classes(labels: Any, before: Any, after: Any, n: int) -> changes.Classes | None:
@@ -212,39 +218,3 @@ def _classes(labels: Any, before: Any, after: Any, n: int) -> changes.Classes | 
             "so their rows differ. Capture both from the same data, without shuffling"
         )
     return found[0] if found else None
-
-
-_Rows = tuple[np.ndarray, str]
-
-
-def _jobs(
-    sides: tuple[Side, Side], partners: dict[str, str], draws: list[np.ndarray]
-) -> Iterator[tuple[_Rows, _Rows]]:
-    for layer, partner in partners.items():
-        for rows in draws:
-            yield sides[0].take(layer, rows), sides[1].take(partner, rows)
-
-
-def _measure_group(a: _Rows, b: _Rows) -> tuple[float, np.ndarray]:
-    w, v = rtd.scaled_distances(*a), rtd.scaled_distances(*b)
-    return similarity.cka(w, v), similarity.displacements(w, v)
-
-
-def _measure_draw(a: _Rows, b: _Rows) -> tuple[dict[str, float], list[Any]]:
-    w, v = rtd.scaled_distances(*a), rtd.scaled_distances(*b)
-    barcodes = rtd.cross_barcodes(w, v)
-    scores = rtd.total_length(barcodes), similarity.nts(w, v), similarity.cka(w, v)
-    return dict(zip(SCORES, scores, strict=True)), barcodes
-
-
-def _bar_table(barcodes: tuple[list[Any], ...], draws: list[np.ndarray]) -> pd.DataFrame:
-    parts = [
-        np.c_[bars, np.sort(rows[edges]), np.tile([side, draw], (len(bars), 1))]
-        for draw, (both, rows) in enumerate(zip(barcodes, draws, strict=True))
-        for side, (bars, edges) in enumerate(both)
-    ]
-    values = np.concatenate(parts)
-    values = values[np.argsort(values[:, 0] - values[:, 1], kind="stable")]
-    table = pd.DataFrame(values, columns=["birth", "death", "row_a", "row_b", "nearer", "draw"])
-    table = table.astype(dict.fromkeys(table.columns[2:], np.int64))
-    return table.assign(nearer=pd.Categorical.from_codes(table.nearer, ["after", "before"]))

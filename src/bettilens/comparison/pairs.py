@@ -16,6 +16,7 @@ LEAST_ROWS = 10
 SCORES = ("rtd", "nts", "cka")
 MATCHES = ("auto", "name", "all")
 _INPUT = "input"  # as `capture` names it
+_CHECKED_COLUMNS = 2048  # of an input, to tell whether its rows are the same
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,17 @@ class Side:
         return cls(name, layers)
 
     def take(self, layer: str, rows: np.ndarray) -> tuple[np.ndarray, str]:
-        """The arguments of `scaled_distances`."""
-        return self.layers[layer][rows], f"layer {layer!r} of {self.name}"
+        """The arguments of `scaled_distances` for some distinct rows, in ascending order."""
+        array, what = self.layers[layer], f"layer {layer!r} of {self.name}"
+        return array if len(rows) == len(array) else array[np.sort(rows)], what
 
 
 def without_constant_layers(before: Side, after: Side) -> tuple[tuple[Side, Side], list[str]]:
     """Drop the layers that are constant in both captures, as a class token is before attention."""
     constant = [
         layer
-        for layer in before.layers
-        if layer in after.layers
-        and not any(np.ptp(side.layers[layer], axis=0).any() for side in (before, after))
+        for layer, array in before.layers.items()
+        if layer in after.layers and _is_constant(array) and _is_constant(after.layers[layer])
     ]
     if len(constant) in (0, len(before.layers), len(after.layers)):
         return (before, after), []
@@ -60,6 +61,10 @@ def without_constant_layers(before: Side, after: Side) -> tuple[tuple[Side, Side
         for side in (before, after)
     )
     return (a, b), [f"Constant in both models, and left out: {listing(map(repr, constant), 4)}."]
+
+
+def _is_constant(array: np.ndarray) -> bool:
+    return all(np.array_equal(row, array[0]) for row in array)
 
 
 def row_count(before: Side, after: Side) -> int:
@@ -79,7 +84,10 @@ def row_count(before: Side, after: Side) -> int:
 
 def _check_inputs(a: np.ndarray, b: np.ndarray) -> None:
     """Inputs may differ, as clean and noisy ones do, but each row must stay with its partner."""
-    if a.shape != b.shape or np.array_equal(a, b):
+    if a.shape != b.shape:
+        return
+    columns = np.random.default_rng(0).permutation(a.shape[1])[:_CHECKED_COLUMNS]
+    if np.array_equal(a := a[:, np.sort(columns)], b := b[:, np.sort(columns)]):
         return
     kind = np.result_type(a, b)
     mine, theirs = (row_hashes(side.astype(kind, copy=False)) for side in (a, b))

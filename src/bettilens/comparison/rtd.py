@@ -92,8 +92,12 @@ class ConstantLayerError(ValueError):
 
 def scaled_distances(points: np.ndarray, what: str) -> np.ndarray:
     """The distances in the order of `pdist`, over the 0.9 quantile of their square matrix."""
-    checks.check_cells(len(points), points, what)
-    n, pairs = len(points), euclidean(np.asarray(points, np.float64)).values
+    return rescaled(euclidean(points).values, what)
+
+
+def rescaled(pairs: np.ndarray, what: str) -> np.ndarray:
+    """Divide such distances by that quantile, in place."""
+    n = checks.condensed_size(len(pairs)) or 0
     # The square matrix, sorted, is n zeros and then each pair twice.
     position, share = divmod(0.9 * (n * n - 1), 1)
     low, high = ((int(position) + step - n) // 2 for step in (0, 1))

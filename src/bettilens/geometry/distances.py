@@ -22,7 +22,7 @@ def magnitude(points: np.ndarray) -> float:
 
 
 def euclidean(points: np.ndarray, threads: int = 1) -> Triangle:
-    """The distances between the rows of a float64 array."""
+    """The distances between the rows of a float32 or float64 array, computed in float64."""
     n, out = len(points), Triangle.empty(len(points))
     bounds = np.array([points.min(axis=0), points.max(axis=0)])
     (varying,) = (bounds[0] != bounds[1]).nonzero()
@@ -32,7 +32,7 @@ def euclidean(points: np.ndarray, threads: int = 1) -> Triangle:
     scale = max(magnitude(bounds[:, varying]), np.finfo(float).tiny)
     if len(varying) <= max(_DIRECT_WIDTH, _DIRECT_WORK // (n * n)):
         padded = np.zeros((len(varying) + 3 & -4, n))
-        np.divide(points.T[varying], scale, out=padded[: len(varying)])
+        np.divide(points.T[varying], scale, out=padded[: len(varying)], dtype=np.float64)
         with row_runner(n, threads) as by_rows:
             by_rows(_differences, padded, scale, out)
         return out
@@ -116,7 +116,7 @@ def _from_products(
             if row[i] < 0:
                 a, b, square = points[u], points[u + 1 + i], 0.0
                 for k in range(len(a)):
-                    step = (a[k] - b[k]) * factor
+                    step = (np.float64(a[k]) - b[k]) * factor
                     square += step * step
                 row[i] = np.sqrt(square) * scale
 
