@@ -123,3 +123,9 @@ def test_heavy_algebra_pauses_for_ctrl_c_and_goes_on(monkeypatch):
     found = bl.barcode(square, metric="precomputed")
     assert sum(pauses) > 10
     assert_same(found, ripser(square, distance_matrix=True)["dgms"])
+
+
+def test_distances_of_padded_sequences_equal_scipy():
+    g = np.random.default_rng(0)
+    points = g.normal(size=(150, 900)) * (np.arange(900) < g.geometric(1 / 200, (150, 1)))
+    np.testing.assert_allclose(distances.euclidean(points).values, pdist(points), rtol=1e-12)

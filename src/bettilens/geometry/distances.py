@@ -47,13 +47,20 @@ def euclidean(points: np.ndarray, threads: int = 1) -> Triangle:
         columns = varying[left : left + width]
         block = buffers[0][: n * len(columns)].reshape(n, -1)
         _centre(points, columns, origin, 1 / scale, block)
-        norms += np.einsum("ij,ij->i", block, block)
-        for top in range(0, n, height):
-            stop = min(top + height, n)
-            products = buffers[1][: (stop - top) * (n - top)].reshape(stop - top, -1)
+        norms += (own := np.einsum("ij,ij->i", block, block))
+        # Rows of padding add nothing. The first block and the last must still touch every pair.
+        (rows,), last = own.nonzero(), left + width >= len(varying)
+        padded_rows = left > 0 and not last and 4 * len(rows) < 3 * n
+        block = block[rows] if padded_rows else block
+        for top in range(0, count := len(block), height):
+            stop = min(top + height, count)
+            products = buffers[1][: (stop - top) * (count - top)].reshape(stop - top, -1)
             np.matmul(block[top:stop], block[top:].T, out=products)
-            _add_products(products, left > 0, out, top)
-            if left + width >= len(varying):
+            if padded_rows:
+                _scatter_products(products, rows[top:], out)
+            else:
+                _add_products(products, left > 0, out, top)
+            if last:
                 _from_products(points, norms, scale, out, top, stop)
     return out
 
@@ -96,6 +103,13 @@ def _add_products(products: np.ndarray, add: bool, out: Triangle, top: int) -> N
         new, row = products[down, down + 1 :], out.values[out.starts[top + down] + top + down + 1 :]
         for i in range(len(new)):
             row[i] = row[i] + new[i] if add else new[i]
+
+
+@bare_kernel
+def _scatter_products(products: np.ndarray, rows: np.ndarray, out: Triangle) -> None:
+    for down in range(len(products)):
+        for i in range(down + 1, len(rows)):
+            out.values[out.starts[rows[down]] + rows[i]] += products[down, i]
 
 
 @summing_kernel

@@ -1,15 +1,17 @@
 """Figures of a diff: its scores against depth, and a map of every layer against every other."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from bettilens.comparison.diff import Diff
 from bettilens.plots.depth import name_depths
 from bettilens.plots.style import GLUE, colour, new_figure, panel, plain, styled
+
+if TYPE_CHECKING:
+    from bettilens.comparison.diff import Diff
 
 _TITLES = {
     "rtd": "RTD (0 is unchanged)",
@@ -20,21 +22,26 @@ _MOST_NAMES = 40
 _MOST_NUMBERED = 14  # cells along a side of a map that shows its values
 
 
-def _check(diff: Diff) -> None:
-    if not isinstance(diff, Diff):
+def _check(diff: "Diff") -> None:
+    if not hasattr(diff, "changed"):
         raise TypeError(f"this plot takes the result of bettilens.diff; got {type(diff).__name__}")
 
 
 def _split_stem(names: list[str]) -> tuple[str, list[str]]:
-    """The path that all names begin with, for an axis's label, and the rest of each."""
-    stem = names[0].rpartition(".")[0]
-    while stem and not all(name.startswith(f"{stem}.") for name in names):
+    """The path that all nested names begin with, for an axis's label, and the rest of each name."""
+    nested = [name for name in names if "." in name]
+    stem = nested[0].rpartition(".")[0] if nested else ""
+    while stem and not all(name.startswith(f"{stem}.") for name in nested):
         stem = stem.rpartition(".")[0]
-    return plain(stem, 40), [name[len(stem) + bool(stem) :] for name in names]
+    if not stem:
+        return "layer", names
+    return f"{plain(stem, 40)}.*", [
+        name.removeprefix(stem) if "." in name else name for name in names
+    ]
 
 
 @styled
-def plot_diff(diff: Diff) -> Figure:
+def plot_diff(diff: "Diff") -> Figure:
     """RTD against depth, above the two bounded scores.
 
     A band is one standard deviation over draws. The layers in `diff.changed` are shaded.
@@ -62,13 +69,13 @@ def plot_diff(diff: Diff) -> Figure:
     stem, ends = _split_stem([*table.index, *table.partner])
     names = [a if a == b else f"{a} / {b}" for a, b in zip(ends, ends[len(table) :], strict=False)]
     name_depths(bottom, names, _MOST_NAMES)
-    bottom.set_xlabel(stem or "layer")
+    bottom.set_xlabel(stem)
     return figure
 
 
 @styled
 def plot_diff_map(
-    diff: Diff, score: Literal["rtd", "nts", "cka"] = "nts", *, ax: Axes | None = None
+    diff: "Diff", score: Literal["rtd", "nts", "cka"] = "nts", *, ax: Axes | None = None
 ) -> Figure:
     """Every layer of one model against every layer of the other. Darker is more alike.
 
@@ -93,6 +100,6 @@ def plot_diff_map(
     name_depths(ax, afters, min(2 * width, _MOST_NAMES))
     rows = range(0, height, -(-height // _MOST_NAMES))
     ax.set_yticks(rows, [plain(befores[row], 28) for row in rows])
-    ax.set(xlabel=f"after: {below}".rstrip(": "), ylabel=f"before: {left}".rstrip(": "))
+    ax.set(xlabel=f"after: {below}", ylabel=f"before: {left}")
     ax.spines[:].set_visible(False)
     return figure
