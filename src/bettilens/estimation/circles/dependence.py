@@ -1,73 +1,148 @@
-"""How many independent points a circle rests on.
+"""Whether a circle is more than a search can make of rows that are not independent.
 
 Twelve clusters in a wide layer have a plane in which they lie on a circle, however many rows each
-holds, and so has any smooth curve with enough bends. Rows that lie together must count once.
+holds, and so has any curve or sheet with enough bends. A p-value for independent rows says little
+there. But such a cloud shows its own shape, so the circle must be a loop of that shape.
 """
 
-import numpy as np
-from scipy.spatial.distance import pdist
+from enum import Enum, auto
+from typing import NamedTuple
 
-from bettilens.estimation.circles.fitting import LEAST_ERROR, Fit
-from bettilens.estimation.circles.significance import LEAST_POINTS, log_polygons
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+from bettilens.estimation.circles.fitting import Fit
+from bettilens.estimation.circles.winding import winding_class
 from bettilens.geometry.sampling import spread_out
 
-_SAMPLE = 400
-_CROWDED = 3  # times as many close pairs as chance gives; an uneven density gives fewer
+_SAMPLE = 300
+_CROWDED = 2  # times as many close pairs as chance gives; an uneven density gives fewer
+_REPEAT = 0.15  # of the mean squared distance; crowded rows this close count as one
+_LEAST_COSINE = 0.7  # between the plane that shows the circle and the plane in which it lies
+# The loop's death over its birth, where it backs up the p-value, and where it stands alone.
+_BACKING, _CONVINCING = 1.1, 1.5
+_OPEN = 2.5  # a cloud that is in one piece this much sooner than it closes is an open curve
+# A chain has all the bends that a search could want, so there the circle must be plain to see.
+_CHAIN_COSINE, _CHAIN_CLOSED = 0.96, 1.1
+_BLOCK_GAP = 0.25
 
 
-def log_false_alarms(fit: Fit, white: np.ndarray) -> float:
-    """The fit's number of false alarms, with rows that lie together counted once."""
-    n, white = len(white), white[:, : fit.width]
-    rows, rng = spread_out(n, _SAMPLE), np.random.default_rng(0)
-    places = fit.places[rows]
-    scattered = np.abs(places) * np.exp(2j * np.pi * rng.permutation(len(rows)) / len(rows))
-    scattered *= np.exp(2j * np.pi * rng.random(len(rows)) / len(rows))
-    in_plane, by_chance = (
-        2 * pdist(np.c_[z.real, z.imag], "sqeuclidean") for z in (places, scattered)
-    )
-    axes = np.linalg.qr(np.c_[fit.weights.real, fit.weights.imag])[0]
-    off_plane = pdist(white[rows] - white[rows] @ axes @ axes.T, "sqeuclidean")
+class Evidence(Enum):
+    """What speaks for a fit."""
 
-    count = _independent(n, in_plane + off_plane, by_chance + rng.permutation(off_plane))
-    worst = fit.log_false_alarms(n if _is_closed_curve(fit, white) else count)
-    if (beads := _independent(n, in_plane, by_chance)) < count / 1.5 or fit.width == 2:
-        return max(_for_beads(fit, white, beads), worst if fit.width > 2 else -np.inf)
-    return worst
+    NONE = auto()
+    STATISTICAL = auto()  # its rows are independent enough for the p-value to hold
+    LOOP = auto()  # it is a loop of the cloud
+    CURVE = auto()  # the whole cloud is a closed curve, and the fit goes once along it
 
 
-def _independent(n: int, distances: np.ndarray, by_chance: np.ndarray) -> float:
-    """One over the share of pairs, a row with itself included, that are closer than by chance."""
+class _Crowding(NamedTuple):
+    """How many more close pairs there are than if the angles were independent of all else.
+
+    Attributes:
+        groups: How many groups the rows would form, were all the extra pairs within groups.
+        count: The same for the pairs that are so close as to repeat each other.
+        radius: The greatest squared distance of such a pair.
+    """
+
+    groups: float
+    count: float
+    radius: float
+
+
+def weigh(fit: Fit, white: np.ndarray, deviations: np.ndarray, level: float) -> Evidence:
+    """The evidence for a round fit, given all components. `level` bounds its false alarms."""
+    n, frame = len(white), np.pad(fit.frame, [(0, len(deviations) - fit.width), (0, 0)])
+    cloud = _about_the_circle(fit, frame, white, deviations)
+    rng = np.random.default_rng(0)
+    scattered = np.hypot(*cloud.T[:2]) * np.exp(2j * np.pi * rng.random(len(cloud)))
+    parts = cloud[:, :2], cloud[:, 2:], np.c_[scattered.real, scattered.imag]
+    in_plane, off_plane, by_chance = (pdist(part, "sqeuclidean") for part in parts)
+    whole = _crowding(n, in_plane + off_plane, by_chance + rng.permutation(off_plane))
+    # Rows may lie together in the plane alone, as on a circle of period 10 among other circles.
+    planar = _crowding(n, in_plane, by_chance)
+    related = _neighbours_agree(in_plane, off_plane, len(cloud))
+
+    loops = [winding_class(cloud)]
+    # The means of crowded rows are less noisy than the rows.
+    if whole.count < n / 2:
+        loops.append(winding_class(_cell_means(cloud, in_plane + off_plane <= whole.radius)))
+    if planar.count < min(n, whole.count) / 2:
+        loops.append(winding_class(_cell_means(cloud, in_plane <= planar.radius)))
+    own, best = loops[0], max(loops, key=lambda loop: loop.persistence)
+    cosine = _cosine(frame, deviations)
+    persistence = best.persistence if cosine > _LEAST_COSINE else 0.0
+    block = fit.width >= 4 and cosine > _LEAST_COSINE and ends_block(deviations, fit.width)
+    # A curve can be wound round a circle any number of times, but a seam shows on the first.
+    if persistence >= _CONVINCING and (best.windings == 1 or block or not fit.slides):
+        return Evidence.CURVE if related and best.windings == 1 else Evidence.LOOP
+
+    if fit.slides or fit.log_false_alarms(min(whole.count, planar.count)) > np.log(level):
+        return Evidence.NONE
+    if block:
+        return Evidence.STATISTICAL
+    if own.is_chain:
+        if cosine < _CHAIN_COSINE or own.birth > _CHAIN_CLOSED * own.connected:
+            return Evidence.NONE
+        if related and own.windings == 1 and persistence >= _BACKING:
+            return Evidence.CURVE
+    if own.birth > _OPEN * own.connected:
+        return Evidence.NONE
+    independent = whole.groups > n / 1.5 and not (related and fit.width > 2)
+    return Evidence.STATISTICAL if independent or persistence >= _BACKING else Evidence.NONE
+
+
+def ends_block(deviations: np.ndarray, width: int) -> bool:
+    """Whether all later components are much fainter.
+
+    Several circles fill such a block, which leaves the search no bends to choose from.
+    """
+    return bool(deviations[width : width + 1].sum() < _BLOCK_GAP * deviations[width - 1])
+
+
+def _about_the_circle(
+    fit: Fit, frame: np.ndarray, white: np.ndarray, deviations: np.ndarray
+) -> np.ndarray:
+    """Some inliers: their places in the plane, and then the rest, in units of the radius.
+
+    A direction of more variance than the circle's counts no more than the circle's own.
+    """
+    (rows,) = fit.inliers.nonzero()
+    rows = rows[spread_out(len(rows), _SAMPLE)]
+    spread = np.sqrt(np.square(deviations[:, None] * frame).sum() / 2)
+    rest = (white[rows] - white[rows] @ frame @ frame.T) * np.minimum(deviations / spread, 1)
+    return np.c_[fit.places[rows].real, fit.places[rows].imag, rest / np.sqrt(2)]
+
+
+def _crowding(n: int, distances: np.ndarray, by_chance: np.ndarray) -> _Crowding:
     distances, by_chance = np.sort(distances), np.sort(by_chance)
     close = np.arange(1, len(distances) + 1)
     expected = np.searchsorted(by_chance, distances, side="right")
-    excess = (close - expected)[close >= _CROWDED * (expected + 1)].max(initial=0)
-    return 1 / (1 / n + (1 - 1 / n) * excess / len(distances))
+    excess = (close - expected) * (close >= _CROWDED * expected + 3 * np.sqrt(expected + 1))
+    repeats = excess * (distances <= _REPEAT * distances.mean())
+    groups, count = (n / (1 + (n - 1) * pairs.max() / len(close)) for pairs in (excess, repeats))
+    return _Crowding(groups, count, distances[repeats.argmax()])
 
 
-def _for_beads(fit: Fit, white: np.ndarray, beads: float) -> float:
-    """For rows that lie together in the plane alone, such as a circle of period 10 among others.
-
-    The search could only use the directions in which the rows of a bead agree.
-    """
-    path = white[np.argsort(np.angle(fit.places))]
-    width = float(np.clip((path * np.roll(path, 1, axis=0)).sum() / len(path), 2, fit.width))
-    best = fit.log_false_alarms(beads, width)
-    if beads < len(path) / 1.5:
-        angles, corners = np.angle(fit.places), np.arange(LEAST_POINTS, LEAST_POINTS + 2 * beads)
-        waves = np.exp(1j * np.outer(corners, angles)).mean(axis=1)
-        count, shift = corners[np.abs(waves).argmax()], np.angle(waves[np.abs(waves).argmax()])
-        nearest = (2 * np.pi * np.round((count * angles - shift) / (2 * np.pi)) + shift) / count
-        error = max(np.mean(np.abs(fit.places - np.exp(1j * nearest)) ** 2), LEAST_ERROR)
-        best = min(best, log_polygons(min(count, np.ceil(beads)), width, error))
-    return best
+def _neighbours_agree(in_plane: np.ndarray, off_plane: np.ndarray, n: int) -> bool:
+    """Whether the pairs that are closest in the plane are clearly closer off the plane too."""
+    nearest = off_plane[np.argpartition(in_plane, n)[:n]]
+    lead = off_plane.mean() - nearest.mean()
+    return bool(lead > max(0.2 * off_plane.mean(), 2.5 * off_plane.std() / np.sqrt(n)))
 
 
-def _is_closed_curve(fit: Fit, white: np.ndarray) -> bool:
-    """Whether the angle fixes the other components too, and they vary in small steps all round.
+def _cosine(frame: np.ndarray, deviations: np.ndarray) -> float:
+    """It is small if the circle is made round by magnifying faint directions."""
+    seen, lies = (np.linalg.qr(frame * deviations[:, None] ** power)[0] for power in (-1, 1))
+    return float(np.linalg.svd(seen.T @ lies, compute_uv=False)[-1])
 
-    Then the rows lie together because they lie on a loop, which is what was to be shown.
-    """
-    groups = np.array_split(white[np.argsort(np.angle(fit.places))], min(len(white), 64))
-    means = np.array([group.mean(axis=0) for group in groups])
-    steps = np.square(means - np.roll(means, 1, axis=0)).sum(axis=1)
-    return bool(np.square(means).mean() > 0.8 and steps.max() < 0.3 * fit.width)
+
+def _cell_means(points: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """The means of disjoint groups, each of the points near one point, given the near pairs."""
+    near = squareform(near) | np.eye(len(points), dtype=bool)
+    left, means = np.ones(len(points), bool), []
+    for row in np.argsort(-near.sum(axis=1), kind="stable"):
+        if left[row]:
+            means.append(points[near[row] & left].mean(axis=0))
+            left &= ~near[row]
+    return np.array(means)

@@ -10,6 +10,7 @@ import numpy as np
 from bettilens.estimation.circles.fitting import Fit, even_corners
 
 MOST_POINTS = 30
+_RIDGE = 0.2
 _BATCHES = (50, 150, 400, 1399)  # of null clouds; the draws end once the p-value is plainly large
 
 
@@ -24,9 +25,9 @@ def similarities(points: np.ndarray) -> np.ndarray:
 
 def fit_shared_plane(white: np.ndarray, deviations: np.ndarray) -> Fit:
     """The leading plane of what the points share, as a polygon."""
-    weights = white.T @ _leading_plane(white * deviations) / len(white)
+    weights = _weights(white / np.sqrt(len(white)), deviations)
     places = white @ weights
-    return Fit(weights, 0j, places, np.ones(len(white), bool), float(_error(places)), regular=True)
+    return Fit(weights, 0j, places, np.ones(len(white), bool), float(_error(places)), True, white)
 
 
 def simulated_p_value(fit: Fit, deviations: np.ndarray, level: float) -> float:
@@ -36,17 +37,19 @@ def simulated_p_value(fit: Fit, deviations: np.ndarray, level: float) -> float:
     for size in _BATCHES:
         noise = rng.normal(size=(size, n, len(deviations)))
         frames = np.linalg.qr(noise - noise.mean(axis=1, keepdims=True))[0]
-        planes = _leading_plane(frames * deviations)[..., None]
-        places = (frames @ (frames.swapaxes(1, 2) @ planes))[..., 0]
+        places = (frames @ _weights(frames, deviations)[..., None])[..., 0]
         as_good, drawn = as_good + np.count_nonzero(_error(places) <= fit.error), drawn + size
         if as_good > level * (1 + sum(_BATCHES)):
             break
     return as_good / drawn
 
 
-def _leading_plane(points: np.ndarray) -> np.ndarray:
-    vectors = np.linalg.eigh(similarities(points))[1]
-    return (vectors[..., -1] + 1j * vectors[..., -2]) * np.sqrt(points.shape[-2] / 2)
+def _weights(frames: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """The leading plane of the similarities, regressed on components of unit length."""
+    vectors = np.linalg.eigh(similarities(frames * deviations))[1]
+    plane = (vectors[..., -1:] + 1j * vectors[..., -2:-1]) / np.sqrt(2)
+    # A ridge keeps out faint components, which would magnify the noise of a class's rows.
+    return (frames * plane).sum(axis=-2) / (1 + (_RIDGE * deviations[1] / deviations) ** 4)
 
 
 def _error(places: np.ndarray) -> np.ndarray:

@@ -41,8 +41,7 @@ def circles_of(points: np.ndarray, means: np.ndarray | None = None) -> list[Circ
     for fit, p_value in search(white, deviations):
         weights = whitening[:, : fit.width] @ fit.weights
         normals = np.c_[weights.real, weights.imag]
-        frame = np.linalg.qr(np.c_[fit.weights.real, fit.weights.imag])[0]
-        explained = np.square(deviations[: fit.width, None] * frame).sum()
+        explained = np.square(deviations[: fit.width, None] * fit.frame).sum()
         share = float(explained * len(centred) / np.vdot(centred, centred))
         places = _project(searched, origin, normals / unit) + fit.offset
         rows = places if means is None else _project(points, origin, normals / unit) + fit.offset

@@ -5,6 +5,7 @@ A point of a plane is a complex number here, so its angle and radius come for fr
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
@@ -15,6 +16,8 @@ LEAST_ERROR = 1e-12  # a fit any closer than this is rounding
 _STEPS = 40
 _OUTLIER = 3.5  # robust standard deviations from the circle
 _MOST_OUTLIERS = 0.2
+_MOST_SLACK = 0.2  # circles whose frequencies add up to each other's leave some
+_LEEWAY = 0.1  # the prior deviation of each weight from where the pursuit left it
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Fit:
         inliers: A mask of the points that were fitted.
         error: Their mean squared distance from the circle, or from their corners of the polygon.
         regular: Whether they were fitted to the corners of a regular polygon.
+        white: The components that take part.
     """
 
     weights: np.ndarray
@@ -36,18 +40,38 @@ class Fit:
     inliers: np.ndarray
     error: float
     regular: bool
+    white: np.ndarray
 
     @property
     def width(self) -> int:
         return len(self.weights)
 
-    def log_false_alarms(self, count: float | None = None, width: float | None = None) -> float:
+    @cached_property
+    def frame(self) -> np.ndarray:
+        """Two orthonormal columns that span the plane."""
+        return np.linalg.qr(np.c_[self.weights.real, self.weights.imag])[0]
+
+    @cached_property
+    def slides(self) -> bool:
+        """Whether many ways to change the plane move the points along the circle, but not off it.
+
+        Independent points leave no such way, but for turning the whole circle. Clusters and curves
+        that can be bent into a circle leave many.
+        """
+        rows = np.c_[self.white, np.ones(len(self.white))][self.inliers]
+        jacobian = _radial_gradients(rows, self.places[self.inliers])
+        n, ways = jacobian.shape
+        stiffness = np.linalg.eigvalsh(2 * jacobian.T @ jacobian / n)[1:]
+        usual_least = max(1 - np.sqrt(ways / n), 0) ** 2  # the Marchenko-Pastur edge
+        return bool(np.mean(stiffness < 0.2 * usual_least - 1e-12) > _MOST_SLACK)
+
+    def log_false_alarms(self, count: float | None = None) -> float:
         """How many such fits chance would give, with `count` independent points."""
         n, kept = len(self.places), int(self.inliers.sum())
         scale = 1.0 if count is None else count / n
         choices = gammaln(n + 1) - gammaln(kept + 1) - gammaln(n - kept + 1)
         expected = log_polygons if self.regular else log_ellipses
-        return expected(scale * kept, width or self.width, self.error) + scale * float(choices)
+        return expected(scale * kept, self.width, self.error) + scale * float(choices)
 
 
 def pursue(white: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -84,23 +108,37 @@ def fits(white: np.ndarray, weights: np.ndarray) -> Iterator[Fit]:
 def fit_ellipse(white: np.ndarray, weights: np.ndarray) -> Fit:
     """Move, stretch and turn a plane until the radii are nearest to 1, by Gauss-Newton steps."""
     design = np.c_[white, np.ones(len(white))]
-    values, inliers = np.append(weights, 0), np.ones(len(white), bool)
-    places, size = design @ values, design.shape[1]
-    spare = int(_MOST_OUTLIERS * (len(white) - 2 * size))
+    n, size = design.shape
+    start = np.r_[weights.real, 0, weights.imag, 0]
+    values, inliers, scaling = start, np.ones(n, bool), np.tile(np.arange(size) < size - 1, 2)
+    places, spare = white @ weights, max(int(_MOST_OUTLIERS * (n - 2 * size)), 0)
     for _ in range(12):
-        rows, phases = design[inliers], np.exp(1j * np.angle(places[inliers, None]))
-        jacobian = np.c_[rows * phases.real, rows * phases.imag]
-        normal = jacobian.T @ jacobian + 1e-4 * len(rows) * np.eye(2 * size)
-        step = np.linalg.solve(normal, jacobian.T @ (1 - np.abs(places[inliers])))
-        values = values + step[:size] + 1j * step[size:]
-        places = design @ values
+        residuals = np.abs(places[inliers]) - 1
+        # Residuals count relative to the weights, or shrinking the cloud to a spot would fit best.
+        shrinking = np.outer(residuals, values * scaling / np.square(values * scaling).sum())
+        jacobian = _radial_gradients(design[inliers], places[inliers]) - shrinking
+        # Where the radii leave the plane free, as among a circle's harmonics, it stays put.
+        stiffness = (np.mean(residuals**2) + LEAST_ERROR) / _LEEWAY**2
+        step = np.linalg.solve(
+            jacobian.T @ jacobian + stiffness * np.eye(2 * size),
+            stiffness * (start - values) - jacobian.T @ residuals,
+        )
+        values = values + step
+        places = design @ (values[:size] + 1j * values[size:])
         misses = np.abs(np.abs(places) - 1)
-        deviation = 1.48 * np.median(misses) * np.sqrt(len(white) / (len(white) - 2 * size + 1))
-        inliers = misses <= max(_OUTLIER * deviation, np.sort(misses)[-1 - max(spare, 0)])
-        if np.abs(step).max() < 0.02 * deviation:
+        deviation = 1.48 * np.median(misses) * np.sqrt(n / (n - 2 * size + 1))
+        inliers = misses <= max(_OUTLIER * deviation, np.sort(misses)[-1 - spare])
+        if np.abs(step).max() < 0.05 * deviation:
             break
+    values = values[:size] + 1j * values[size:]
     error = max(float(np.mean(misses[inliers] ** 2)), LEAST_ERROR)
-    return Fit(values[:-1], values[-1], places, inliers, error, regular=False)
+    return Fit(values[:-1], values[-1], places, inliers, error, False, white)
+
+
+def _radial_gradients(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Of each point's radius, by the real and then the imaginary parts of the weights."""
+    angles = np.angle(places)[:, None]
+    return np.c_[rows * np.cos(angles), rows * np.sin(angles)]
 
 
 def fit_polygon(white: np.ndarray, weights: np.ndarray) -> Fit:
@@ -114,7 +152,7 @@ def fit_polygon(white: np.ndarray, weights: np.ndarray) -> Fit:
         if error > 0.999 * last:
             break
         last = error
-    return Fit(weights, 0j, places, np.ones(len(white), bool), error, regular=True)
+    return Fit(weights, 0j, places, np.ones(len(white), bool), error, True, white)
 
 
 def even_corners(places: np.ndarray) -> np.ndarray:

@@ -1,17 +1,21 @@
 """The significant circles among the principal components of a cloud."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from bettilens.estimation.circles import dependence, few_points, shape
+from bettilens.estimation.circles import few_points, shape
+from bettilens.estimation.circles.dependence import Evidence, ends_block, weigh
 from bettilens.estimation.circles.fitting import Fit, fits, pursue
 
 LEVEL = 0.01  # the largest p-value that is reported
 WIDTHS = (2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)  # numbers of components to search
 # The level is divided: half for the test of a few points, and a quarter for each kind of fit.
 _FEW_PRICE, _FIT_PRICE = 2, 4
-_SAME = 0.5  # two circles are one if a coordinate of each correlates with the other this well
+_MOST_BLOCK = 16
+_ROUND_ENOUGH = 0.08**2
+_SAME = 0.6  # a circle is not new if those found predict one of its coordinates this well
 
 
 def search(white: np.ndarray, deviations: np.ndarray) -> list[tuple[Fit, float]]:
@@ -20,26 +24,29 @@ def search(white: np.ndarray, deviations: np.ndarray) -> list[tuple[Fit, float]]
     found: list[tuple[Fit, float]] = []
     if len(white) <= few_points.MOST_POINTS:
         fit = few_points.fit_shared_plane(white, deviations)
-        if _is_round(fit) and not shape.has_seam(fit, points):
+        closed = shape.neighbours_resemble(fit, points) and not shape.has_seam(fit, points)
+        if closed and _is_round(fit):
             p = _FEW_PRICE * few_points.simulated_p_value(fit, deviations, LEVEL / _FEW_PRICE)
             found += [(fit, p)] if p <= LEVEL else []
 
-    overfitted: list[Fit] = []
+    widest = len(deviations)
     while True:  # each round looks beside the circles found so far
         known = len(found)
-        candidates = _candidates(white, [fit for fit, _ in found], rng)
-        for fit in sorted(candidates, key=Fit.log_false_alarms):
-            # More components can only hide that a circle rests on few independent points.
-            earlier = [f for f, _ in found] + [f for f in overfitted if f.width < fit.width]
-            if any(_overlap(fit, other) > _SAME for other in earlier) or shape.has_seam(
-                fit, points
-            ):
+        candidates = _candidates(white[:, :widest], [fit for fit, _ in found], rng)
+        for fit in sorted(candidates, key=lambda fit: _preference(fit, deviations)):
+            if fit.width > widest or not _is_new(fit, [other for other, _ in found]):
                 continue
-            if (p := _p_value(dependence.log_false_alarms(fit, white))) <= LEVEL:
-                found.append((fit, p))
-            else:
-                overfitted.append(fit)
-        if len(found) == known:
+            if shape.has_seam(fit, points):
+                continue
+            evidence = weigh(fit, white, deviations, LEVEL / _FIT_PRICE)
+            if evidence is not Evidence.NONE:
+                found.append((fit, _p_value(fit.log_false_alarms())))
+            if evidence is Evidence.CURVE:
+                # A closed curve's overtones are the same loop again. Only circles that fill a block
+                # of components are things of their own.
+                widths = range(4, min(len(deviations), _MOST_BLOCK) + 1)
+                widest = max((w for w in widths if ends_block(deviations, w)), default=0)
+        if len(found) == known or widest == 0:
             return found
 
 
@@ -58,12 +65,9 @@ def _candidates(white: np.ndarray, found: list[Fit], rng: np.random.Generator) -
 def _planes(white: np.ndarray, found: list[Fit], rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Distinct planes in which the radius varies least, best first, beside those found."""
     n, width = white.shape
-    taken = np.zeros((width, 0))
-    for fit in found:
-        weights = np.pad(fit.weights, (0, width))[:width]
-        taken = np.c_[taken, weights.real, weights.imag]
-    variances, axes = np.linalg.eigh(2 * taken @ taken.T)
-    rest = axes[:, variances < 0.5] if found else np.eye(width)
+    taken = _span(found, width) if found else np.zeros((width, 0))
+    variances, axes = np.linalg.eigh(taken @ taken.T)
+    rest = axes[:, variances < 0.5]
     if (size := rest.shape[1]) < 2:
         return
     count = int(np.clip(12_000 // n, 12, 12 * size)) if size > 2 else 1
@@ -75,6 +79,16 @@ def _planes(white: np.ndarray, found: list[Fit], rng: np.random.Generator) -> It
         planes = planes[:, 1:][:, overlap[1:] < _SAME]
 
 
+def _preference(fit: Fit, deviations: np.ndarray) -> tuple[int, float]:
+    """Of two fits to one circle the less likely by chance wins, but a wider one must earn it.
+
+    Once a circle is round enough, or if its points can slide, more components only bend it.
+    """
+    least = 0.0 if ends_block(deviations, fit.width) else _ROUND_ENOUGH
+    valued = replace(fit, error=max(fit.error, least))
+    return fit.width * fit.slides, valued.log_false_alarms() + 2 * fit.width
+
+
 def _is_round(fit: Fit) -> bool:
     return shape.is_hollow(fit) and not shape.has_gap(fit)
 
@@ -83,9 +97,13 @@ def _p_value(log_false_alarms: float) -> float:
     return min(_FIT_PRICE * float(np.exp(np.clip(log_false_alarms, -700, 0))), 1.0)
 
 
-def _overlap(a: Fit, b: Fit) -> float:
-    """The largest canonical correlation between the coordinates of two fits."""
-    frames = (
-        np.linalg.qr(np.c_[z.real, z.imag])[0] for z in (a.places - a.offset, b.places - b.offset)
-    )
-    return float(np.linalg.norm(next(frames).T @ next(frames), 2))
+def _is_new(fit: Fit, found: list[Fit]) -> bool:
+    """Whether a fit lies outside the planes of those found."""
+    return not found or bool(np.linalg.norm(_span(found, fit.width).T @ fit.frame, 2) < _SAME)
+
+
+def _span(found: list[Fit], width: int) -> np.ndarray:
+    """The leading `width` rows of an orthonormal basis of the planes."""
+    rows = max(width, *(fit.width for fit in found))
+    frames = np.hstack([np.pad(fit.frame, [(0, rows - fit.width), (0, 0)]) for fit in found])
+    return np.linalg.qr(frames)[0][:width]

@@ -5,11 +5,12 @@ import numpy as np
 from bettilens.estimation.circles import few_points
 from bettilens.estimation.circles.fitting import Fit
 
-WIDEST_GAP = 1.2  # a chord of the unit circle, of 74 degrees; a hexagon's are 1
-# The radii of a sphere's shadow, the most ring-like of the filled shapes, spread by 0.28.
-_FILLED = 0.27
+_WIDEST_GAP = 2 * np.sin(np.radians(80) / 2)  # a chord of the unit circle
+# Of all filled shapes, a sphere's shadow is most like a ring. Its radii spread by this much, and this
+# share of them are below half their mean.
+_FILLED_SPREAD, _FILLED_INNER = 0.24, 0.08
 _GROUPS = (12, 24, 48, 96)
-_SEAM_RATIO, _SEAM_DEVIATIONS = 1.5, 5.0
+_SEAM_RATIO, _SEAM_DEVIATIONS = 1.5, 2.0
 
 
 def is_hollow(fit: Fit) -> bool:
@@ -20,7 +21,9 @@ def is_hollow(fit: Fit) -> bool:
     if fit.regular and n <= few_points.MOST_POINTS:  # even angles are evidence too
         return bool(spread < 0.2)
     free = max(n - 2 * fit.width - 1, 1)
-    return bool(spread * np.sqrt(n / free) < _FILLED - 0.45 / np.sqrt(free))
+    thin = spread * np.sqrt(n / free) < _FILLED_SPREAD - 0.45 / np.sqrt(free)
+    inner = np.count_nonzero(radii < 0.5 * radii.mean())
+    return bool(thin or inner < _FILLED_INNER * free / 2 - 2 * np.sqrt(_FILLED_INNER * free))
 
 
 def has_gap(fit: Fit) -> bool:
@@ -29,7 +32,11 @@ def has_gap(fit: Fit) -> bool:
     places = places[np.argsort(np.angle(places))]
     if len(places) > few_points.MOST_POINTS:
         places = places / np.abs(places)
-    return bool(np.abs(places - np.roll(places, 1)).max() > WIDEST_GAP)
+        # Stray rows fill the gaps between a few blobs, which still show as a low harmonic.
+        waves = np.abs((places[:, None] ** np.arange(2, 6)).mean(axis=0))
+        if waves.max() > max(0.4, np.sqrt(8 / len(places))):
+            return True
+    return bool(np.abs(places - np.roll(places, 1)).max() > _WIDEST_GAP)
 
 
 def has_seam(fit: Fit, points: np.ndarray) -> bool:
@@ -42,30 +49,49 @@ def has_seam(fit: Fit, points: np.ndarray) -> bool:
     places, points, n = fit.places[order], points[order], len(order)
     if n <= few_points.MOST_POINTS and _has_strangers(points):
         return True
-    sizes = {max(n // groups, 1) for groups in _GROUPS}
     plane = np.c_[places.real, places.imag]
-    return any(_jumps(path, size) for path in (plane, points) for size in sizes)
+    for size in {max(n // groups, 1) for groups in _GROUPS}:
+        jumps = [_longest_step(path, size) for path in (plane, points)]
+        # Random angles make steps vary by 0.8 / sqrt(size), and leave gaps of about log(n) spacings.
+        even = jumps[0][1] < 0.35 / np.sqrt(size)
+        least = _SEAM_RATIO if even else max(1 + (np.log(n) + 6) / size, _SEAM_RATIO)
+        for ratio, spread in jumps:
+            usual = np.exp(_SEAM_DEVIATIONS * spread)
+            if n <= few_points.MOST_POINTS:  # few steps tell their spread only roughly
+                usual = max(usual, min(usual**1.75, 2.5))
+            if ratio > max(least, usual):
+                return True
+    return False
 
 
-def _jumps(path: np.ndarray, size: int) -> bool:
-    """Whether, between the means of `size` points at a time, one step is far longer than the rest.
+def _longest_step(path: np.ndarray, size: int) -> tuple[float, float]:
+    """Between means of `size` points: the longest step over a usual one, and the others' spread.
 
-    It is held against the steps beside it, as the speed may vary, and against the fourth longest,
-    as there may be a few arcs.
+    Usual are the steps beside it, as the speed may vary, and the fourth longest, as there may be a
+    few arcs. The spread is that of the logarithms.
     """
     n = len(path)
     sums = np.cumsum(np.r_[np.zeros_like(path[:1]), path, path[:size]], axis=0)
     means = sums[size : n + size] - sums[:n]
     steps = np.linalg.norm(means - np.roll(means, size, axis=0), axis=1)
-    steps = np.roll(steps, -steps.argmax())[np.arange(n // size) * n // (n // size)]
-    ranked = np.sort(steps)
-    usual = max(steps[1], steps[-1], ranked[-4])
-    deviation = np.delete(ranked, -1).std() if len(steps) < 12 else ranked[:-2].std()
-    return bool(steps[0] > max(_SEAM_RATIO * usual, usual + _SEAM_DEVIATIONS * deviation))
+    steps = np.roll(steps / steps.max(), -steps.argmax())[np.arange(n // size) * n // (n // size)]
+    usual = max(steps[1], steps[-1], np.sort(steps)[-4], 1e-3)
+    return float(1 / usual), float(np.log(steps[1:] + 1e-3).std())
+
+
+def neighbours_resemble(fit: Fit, points: np.ndarray) -> bool:
+    """Whether each of a few points has more in common with the next than with most others."""
+    links = _resemblances(points[np.argsort(np.angle(fit.places))])
+    return bool(links[0] > 0.15 * abs(np.median(links)))
+
+
+def _resemblances(path: np.ndarray) -> np.ndarray:
+    """Those of each point to the next, in increasing order."""
+    return np.sort(np.diag(np.roll(few_points.similarities(path), 1, axis=0)))
 
 
 def _has_strangers(path: np.ndarray) -> bool:
     """Whether every point resembles the next one, but for a pair that has little in common."""
-    links = np.sort(np.diag(np.roll(few_points.similarities(path), 1, axis=0)))
+    links = _resemblances(path)
     usual = np.median(links)
-    return bool(links[0] < min(0.3 * usual, usual - 3 * links[1:].std()))
+    return bool(links[2] > 0 and links[0] < min(0.3 * usual, usual - 3 * links[1:].std()))
