@@ -13,6 +13,8 @@ LEVEL = 0.01  # the largest p-value that is reported
 WIDTHS = (2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)  # numbers of components to search
 # The level is divided: half for the test of a few points, and a quarter for each kind of fit.
 _FEW_PRICE, _FIT_PRICE = 2, 4
+_MOST_FAILURES = 2  # planes that are not significant, before a width is left
+_RING_LIKE = 0.945  # the mean radius at unit variance; a Gaussian's is 0.89, and a disc's 0.94
 _MOST_BLOCK = 16
 _ROUND_ENOUGH = 0.08**2
 _SAME = 0.6  # a circle is not new if those found predict one of its coordinates this well
@@ -55,11 +57,28 @@ def _candidates(white: np.ndarray, found: list[Fit], rng: np.random.Generator) -
     n, rank = white.shape
     for width in sorted({min(width, rank) for width in WIDTHS if width <= max(n / 2.5, 4)}):
         own = white[:, :width]
+        for weights in _principal_planes(own):
+            yield from filter(_is_round, _significant(own, weights))
+        failures = 0
         for weights in _planes(own, found, rng):
-            good = [f for f in fits(own, weights) if _p_value(f.log_false_alarms()) <= LEVEL]
+            good = _significant(own, weights)
             yield from filter(_is_round, good)
-            if not good:
+            if (failures := failures + (not good)) == _MOST_FAILURES:
                 break
+
+
+def _significant(white: np.ndarray, weights: np.ndarray) -> list[Fit]:
+    return [fit for fit in fits(white, weights) if _p_value(fit.log_false_alarms()) <= LEVEL]
+
+
+def _principal_planes(white: np.ndarray) -> Iterator[np.ndarray]:
+    """The pairs of consecutive components that are ring-like as they stand.
+
+    The pursuit can slide away from such a circle, where other circles are its harmonics.
+    """
+    radii = np.hypot(white[:, :-1], white[:, 1:]).mean(axis=0) / np.sqrt(2)
+    for first in np.flatnonzero(radii > _RING_LIKE):
+        yield np.eye(white.shape[1])[first : first + 2].T @ [1, 1j] / np.sqrt(2)
 
 
 def _planes(white: np.ndarray, found: list[Fit], rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -6,8 +6,8 @@ from bettilens.estimation.circles import few_points
 from bettilens.estimation.circles.fitting import Fit
 
 _WIDEST_GAP = 2 * np.sin(np.radians(80) / 2)  # a chord of the unit circle
-# Of all filled shapes, a sphere's shadow is most like a ring. Its radii spread by this much, and this
-# share of them are below half their mean.
+# Of all filled shapes, a sphere's shadow is most like a ring. Its radii spread by this much, and
+# this share of them are below half their mean.
 _FILLED_SPREAD, _FILLED_INNER = 0.24, 0.08
 _GROUPS = (12, 24, 48, 96)
 _SEAM_RATIO, _SEAM_DEVIATIONS = 1.5, 2.0
@@ -52,7 +52,7 @@ def has_seam(fit: Fit, points: np.ndarray) -> bool:
     plane = np.c_[places.real, places.imag]
     for size in {max(n // groups, 1) for groups in _GROUPS}:
         jumps = [_longest_step(path, size) for path in (plane, points)]
-        # Random angles make steps vary by 0.8 / sqrt(size), and leave gaps of about log(n) spacings.
+        # Random angles make steps vary by 0.8 / sqrt(size), and leave gaps of log(n) spacings.
         even = jumps[0][1] < 0.35 / np.sqrt(size)
         least = _SEAM_RATIO if even else max(1 + (np.log(n) + 6) / size, _SEAM_RATIO)
         for ratio, spread in jumps:
