@@ -25,6 +25,7 @@ from bettilens.capturing.program_operations import (
     Argument,
     Operation,
     kind_of,
+    portable,
 )
 from bettilens.capturing.selection import INPUT
 from bettilens.capturing.tracing import Trace
@@ -154,7 +155,7 @@ class _Recorder(Watcher):
         made = [first] if writes else [t for t in tree_leaves(result) if isinstance(t, Tensor)]
         self._escaped |= not made and name in ESCAPES
         for position, tensor in enumerate(made):
-            operation = Operation(name, function, arguments, None if writes else position)
+            operation = Operation(name, portable(function), arguments, None if writes else position)
             value = self._derive(operation, parents, given, tensor)
             self._bind(tensor, value)
             if writes and (base := tensor._base) is not None:

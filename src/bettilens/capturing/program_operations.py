@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from inspect import isfunction
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -57,6 +59,7 @@ _CONTINUOUS = (_PRODUCTS | (ELEMENTWISE - JUMPS)) | _names(
     normalize prod rms_norm rnn_relu rnn_tanh scaled_dot_product_attention softmax softmin std
     var"""
 )
+_OPERATORS = {method: name for name, method in vars(Tensor).items() if isfunction(method)}
 _USUAL_THRESHOLDS = {"relu6": (6,), "hardsigmoid": (-3, 3), "hardswish": (-3, 3)}
 
 
@@ -73,13 +76,13 @@ class Operation:
 
     Attributes:
         name: The function's name, without underscores at its ends.
-        function: The function.
+        function: The function, or the name of a tensor's attribute.
         arguments: Its positional and keyword arguments.
         output: Which of the tensors that it returns is meant; None if it writes to its first.
     """
 
     name: str
-    function: Callable[..., Any]
+    function: Callable[..., Any] | str
     arguments: tuple[tuple[Any, ...], dict[str, Any]]
     output: int | None = 0
 
@@ -91,11 +94,14 @@ class Operation:
 
     def __call__(self, *parents: Tensor) -> Tensor:
         args, kwargs = self._filled(parents)
+        function = self.function
+        if isinstance(function, str):
+            function = attrgetter(function) if self.name == "get" else getattr(Tensor, function)
         if self.output is not None:
-            results = tree_leaves(self.function(*args, **kwargs))
+            results = tree_leaves(function(*args, **kwargs))
             return [each for each in results if isinstance(each, Tensor)][self.output]
         written = args[0] + parents[0].new_zeros(())  # a copy, with a row for each sample
-        self.function(written, *args[1:], **kwargs)
+        function(written, *args[1:], **kwargs)
         return written
 
     def switches(self, *parents: Tensor) -> list[Tensor]:
@@ -108,6 +114,13 @@ class Operation:
         others += _USUAL_THRESHOLDS.get(self.name, ())
         first = torch.as_tensor(first, dtype=torch.float64)
         return [first, *(first - each for each in others), *(first + each for each in others)]
+
+
+def portable(function: Any) -> Callable[..., Any] | str:
+    """A function in a form that can be sent to another process, as some methods cannot."""
+    if function.__name__ == "__get__":
+        return function.__self__.__name__
+    return _OPERATORS.get(function, function)
 
 
 def kind_of(operation: Operation, parents: Sequence[torch.dtype], result: torch.dtype) -> Kind:
