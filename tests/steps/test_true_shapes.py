@@ -138,6 +138,20 @@ def test_a_curve_that_crosses_itself_keeps_both_loops():
     assert report.betti("input") == (1, 2)
 
 
+def test_loops_between_the_chords_of_a_folded_curve_are_unsure():
+    report = bl.analyze(Net(lambda _, x: x.abs()), rows(ring(even(400) + 0.001)))
+    assert report.shape("abs").confident == (True, False)
+
+
+def test_a_smooth_step_is_followed_and_its_glue_proven():
+    crossed = bl.analyze(
+        nn.Sequential(bl.nn.Sin()), rows(ring(even(500), 0.6, (1.45, -0.7)) @ [[1, 0.5], [0, 1]])
+    )
+    assert (crossed.betti("0"), crossed.certainty("0")) == ((1, 2), "confident")
+    (unit,) = crossed.transition("0").units
+    assert (unit.index, unit.kind, unit.at) == (0, "fold", pytest.approx(np.pi / 2, abs=0.01))
+
+
 def test_exact_features_come_with_their_sizes():
     x = np.r_[ring(even(400), centre=(2, 2)), ring(even(400), centre=(-0.999, 5))]
     report = bl.analyze(nn.Sequential(nn.ReLU()), rows(x))

@@ -12,7 +12,7 @@ from bettilens.estimation.neighbourhoods import HIGH_DIMENSION_POINTS
 from bettilens.estimation.reading import VOID_POINTS, Reading, reading
 from bettilens.representations import Representations
 from bettilens.results.report import Settings
-from bettilens.steps.evidence import examine, witnesses
+from bettilens.steps.evidence import Verdict, examine, witnesses
 from bettilens.steps.images.image import Change
 from bettilens.steps.known import KnownStep
 from bettilens.steps.mixing import mixed_rows
@@ -42,12 +42,25 @@ class Topology(NamedTuple):
     notes: list[str]
 
 
+class _Ends(NamedTuple):
+    """One class on the two sides of a step. If it is `imaged` on both, `change` compares those."""
+
+    before: Reading
+    after: Reading
+    imaged: bool
+    change: Change | None
+
+
 class _Class(NamedTuple):
     """One class in every array, unlisted ones included."""
 
     readings: Readings
     found: Shapes
     changes: dict[str, Change | None]
+
+    def ends(self, name: str, given: Representations) -> _Ends:
+        before = self.readings[given.sources.get(name, name)]
+        return _Ends(before, self.readings[name], name in self.changes, self.changes.get(name))
 
 
 def find_topology(
@@ -77,23 +90,19 @@ def find_topology(
         ]
         classes = run_all(_through_the_model, jobs, n_jobs, "following the model")
 
-    def ends(name: str) -> list[tuple[Reading, Reading, bool, Change | None]]:
-        before = given.sources.get(name, name)
-        return [
-            (own.readings[before], own.readings[name], name in own.changes, own.changes.get(name))
-            for own in classes
-        ]
-
-    layers = ((source.step(name), spans, ends(name)) for name in names)
+    layers = (
+        (
+            source.step(name),
+            given.sources.get(name),
+            spans,
+            [own.ends(name, given) for own in classes],
+        )
+        for name in names
+    )
     examined = run_all(_examine, layers, n_jobs, "examining steps", len(names))
-    steps = [
-        {
-            name: replace(step, source=given.sources.get(name))
-            for name, step in zip(names, own, strict=True)
-        }
-        for own in zip(*examined, strict=True)
-    ]
-    paths = [(*each, list(given)) for each in zip(classes, steps, strict=True)]
+    verdicts = [dict(zip(names, own, strict=True)) for own in zip(*examined, strict=True)]
+    steps = [{name: verdict.transition for name, verdict in own.items()} for own in verdicts]
+    paths = [(*each, list(given)) for each in zip(classes, verdicts, strict=True)]
     stories = run_all(_follow, paths, n_jobs, "following features")
     return Topology(
         {name: [own[name] for own in readings] for name in given},
@@ -129,28 +138,29 @@ def _through_the_model(
 
 
 def _examine(
-    step: Step | None, spans: list[slice], ends: list[tuple[Reading, Reading, bool, Change | None]]
-) -> list[Transition]:
+    step: Step | None, source: str | None, spans: list[slice], ends: list[_Ends]
+) -> list[Verdict]:
     """The verdict for each class. Without a step there is none."""
     if step is None:
-        return [Transition(rounded=np.empty(0, np.int64), witnesses=witnesses(()))] * len(spans)
+        nothing = Transition(source, rounded=np.empty(0, np.int64), witnesses=witnesses(()))
+        return [Verdict(nothing)] * len(spans)
     mixed, found = mixed_rows(step, spans), []
     for span, (before, after, imaged, change) in zip(spans, ends, strict=True):
         if imaged and isinstance(step, KnownStep):
-            own = examine_images(step, span, before, after, change)
+            own, pairs = examine_images(step, span, before, after, change), None
         else:
-            own = examine(step, span, before, after)
-        found.append(
-            replace(own, mixed=mixed[(span.start <= mixed) & (mixed < span.stop)] - span.start)
-        )
+            own, pairs = examine(step, span, before, after)
+        rows = mixed[(span.start <= mixed) & (mixed < span.stop)] - span.start
+        found.append(Verdict(replace(own, source=source, mixed=rows), pairs))
     return found
 
 
-def _follow(own: _Class, steps: dict[str, Transition], listed: list[str]) -> list[Feature]:
-    if own.changes.keys() == steps.keys():
+def _follow(own: _Class, verdicts: dict[str, Verdict], listed: list[str]) -> list[Feature]:
+    if own.changes.keys() == verdicts.keys():
+        steps = {name: verdict.transition for name, verdict in verdicts.items()}
         features = follow_images(own.found.images, own.changes, own.readings, steps)
     else:
-        features = follow(own.readings, steps)
+        features = follow(own.readings, verdicts)
     return with_angles(features, {name: own.readings[name] for name in listed})
 
 

@@ -6,6 +6,7 @@ Rows are numbered within their class.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
@@ -25,6 +26,13 @@ TOUCH = 1e-3  # two patches meet if they come this near, as a share of their siz
 _PATCH_TRIALS = 12  # pairs of patches tried
 _NAMED_PAIRS = 256  # pairs of rows from which the units are named
 _NAMED_UNITS = 32
+
+
+class Verdict(NamedTuple):
+    """What a step did to a class, and the pairs of rows that it glued, if the rows showed it."""
+
+    transition: Transition
+    pairs: np.ndarray | None = None
 
 
 class _Motion:
@@ -73,7 +81,7 @@ def moved(
     return _Motion(step, rows, before, after).transition(glued, torn)
 
 
-def examine(step: Step, rows: slice, before: Reading, after: Reading) -> Transition:
+def examine(step: Step, rows: slice, before: Reading, after: Reading) -> Verdict:
     """What `step` did to the class in `rows`, given that class's readings on both sides.
 
     The rows suggest a glue or a cut. It stands unless the step could prove it and does not.
@@ -94,13 +102,14 @@ def examine(step: Step, rows: slice, before: Reading, after: Reading) -> Transit
     # The proof can be costly in a wide layer, and matters only if there is something to lose.
     at_stake = sum(motion.betti[0]) > 1 or len(found.squeezed) > 0
     wanted = step.x.shape[1] <= 128 or at_stake or step.elementwise
-    return replace(
+    found = replace(
         found,
         one_to_one=wanted and step.one_to_one,
         units=by_count(cutters + gluers),
         rounded=rounded,
         witnesses=witnesses(step.sample_shape, meetings, jumps),
     )
+    return Verdict(found, glued)
 
 
 def by_count(units: Iterable[Unit]) -> tuple[Unit, ...]:

@@ -65,7 +65,7 @@ def true_shapes(
             estimated = patch_images(program, nerve, start, targets)
 
     shapes: dict[str, Shape] = {}
-    fallbacks = {}
+    fallbacks: dict[str, str] = {}
     for name, reading in readings.items():
         shown, source = Shape.shown_by(reading.barcode), sources.get(name, "")
         node = nodes.get(name, -1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bettilens.estimation.reading import Reading
+from bettilens.steps.evidence import Verdict
 from bettilens.steps.records import Transition
 from bettilens.steps.skeleton import DETOUR, Skeleton
 from bettilens.tracking.feature import Feature
@@ -42,21 +43,22 @@ class _State:
     bars: dict[int, int | None]  # for each living feature, its bar
 
 
-def follow(readings: dict[str, Reading], steps: dict[str, Transition]) -> list[Feature]:
+def follow(readings: dict[str, Reading], verdicts: dict[str, Verdict]) -> list[Feature]:
     """The features of a class, given its reading in each layer and the step into each."""
     features: list[Feature] = []
     states: dict[str, _State] = {}
-    trunk = trunk_of(steps)
+    trunk = trunk_of({name: verdict.transition for name, verdict in verdicts.items()})
 
     for name, reading in readings.items():
-        step, layer = steps[name], Skeleton(reading)
+        verdict, layer = verdicts[name], Skeleton(reading)
+        step = verdict.transition
         previous = None if step.source is None else states[step.source]
         state = _State(layer, [], {})
         for dim in range(min(len(reading.barcode), 2)):
             claims = Claims(dim, layer)
             for basis in previous.bases if previous else []:
                 if previous and basis.dim == dim:
-                    for number, end in _advance(basis, previous, step, state, claims, features):
+                    for number, end in _advance(basis, previous, verdict, state, claims, features):
                         if name in trunk or features[number].born not in trunk:
                             features[number] = replace(features[number], ended=name, **end)
             _start_features(name, step, state, claims, features)
@@ -87,12 +89,13 @@ class Claims:
 def _advance(
     basis: _Basis,
     previous: _State,
-    step: Transition,
+    verdict: Verdict,
     state: _State,
     claims: Claims,
     features: list[Feature],
 ) -> list[tuple[int, dict]]:
     """Move a basis into `state`. Returns the features that ended, and how."""
+    step = verdict.transition
     if basis.dim == 0:
         outcomes = _map_components(basis, previous, state.layer)
     else:
@@ -106,7 +109,7 @@ def _advance(
             elder = claims.owners.get(outcome.image.bit_length() - 1)
             outcome = Outcome(fate="merged", into=elder)
         was, original = previous.bars[number], feature.born == features[0].born
-        cause = None if bar is not None else _cause(feature, outcome, step, was, original)
+        cause = None if bar is not None else _cause(feature, outcome, verdict, was, original)
         if cause is None:
             state.bars[number] = bar
         else:
@@ -119,12 +122,19 @@ def _advance(
 
 
 def _cause(
-    feature: Feature, outcome: Outcome, step: Transition, was: int | None, original: bool
+    feature: Feature, outcome: Outcome, verdict: Verdict, was: int | None, original: bool
 ) -> str | None:
     """What ended a feature that does not show in this layer, or None if it is only hidden."""
+    step, pairs = verdict
     if outcome.fate == "cut":
         return "cut"
-    if np.isin(feature.rows, step.glued).any():
+    glued = np.isin(feature.rows, step.glued).any()
+    if glued and feature.dim == 0 and pairs is not None:
+        # Glue within a component joins it to no other, and does not end it.
+        glued = np.not_equal(*np.isin(pairs, feature.rows).T).any()
+        if not glued:
+            return None
+    if glued:
         return "glue"
     # What no cut or glue made was never more than an effect of the sample's spacing.
     fleeting = feature.born_by in ("squeeze", "stretch") or (

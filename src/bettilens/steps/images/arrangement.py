@@ -59,7 +59,7 @@ def arrange(ends: np.ndarray, tolerance: float) -> Arrangement:
     stop = np.empty(len(order), np.int64)
     stop[order] = np.cumsum(starts) - 1
     joins = np.r_[stop[2 * m :].reshape(-1, 2), np.c_[stop[2 * repeats], stop[2 * repeats - 2]]]
-    vertex = components(np.count_nonzero(starts), *joins.T)
+    vertex = components(int(starts.sum()), *joins.T)
 
     segment, share = segment[starts], share[starts]
     first, last = stop[0 : 2 * m : 2], stop[1 : 2 * m : 2]

@@ -24,7 +24,7 @@ def input_nerve(points: np.ndarray, reading: Reading) -> Nerve | None:
     """The nerve of the best cover that agrees with the reading, if any does."""
     wanted, best = reading.barcode.betti()[:2], None
     for cover in _covers(points.astype(np.float64), reading):
-        patches, count = cover.patches, cover.patches.count
+        patches, count = cover.patches, cover.patches.size
         levels = np.where(sharing(patches), 0, APART).astype(np.int8)
         hulls = Hulls(patches, few_columns(cover.points, COLUMNS))
         pairs = hulls.candidates()

@@ -21,12 +21,12 @@ class Sets(NamedTuple):
     members: np.ndarray
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.starts) - 1
 
     @property
     def owners(self) -> np.ndarray:
-        return np.repeat(np.arange(self.count), np.diff(self.starts))
+        return np.repeat(np.arange(self.size), np.diff(self.starts))
 
     def rows(self, index: int) -> np.ndarray:
         return self.members[self.starts[index] : self.starts[index + 1]]

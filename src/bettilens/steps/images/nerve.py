@@ -93,8 +93,8 @@ class Nerve(Image):
 
     @cached_property
     def _homology(self) -> GraphHomology:
-        edges = self.edges(APART - 1)
-        return GraphHomology(Graph(self.patches.count, *edges.T, self.levels[*edges.T] + 1.0))
+        u, v = self.edges(APART - 1).T
+        return GraphHomology(Graph(self.patches.size, u, v, self.levels[u, v] + 1.0))
 
     @cached_property
     def _counted(self) -> np.ndarray:
@@ -104,7 +104,7 @@ class Nerve(Image):
 
     @cached_property
     def component(self) -> np.ndarray:
-        labels = components(self.patches.count, *self.edges(TOUCHING).T)
+        labels = components(self.patches.size, *self.edges(TOUCHING).T)
         return largest_first(labels, np.diff(self.patches.starts))
 
     @property
@@ -174,7 +174,7 @@ class Nerve(Image):
         packed = [np.packbits(each[kept], axis=1, bitorder="little") for each in cocycles]
         return Change(
             shares_of(old.component[parent], self.component, np.diff(self.patches.starts)),
-            CommonGraph(self.patches.count, *edges[kept].T, *packed),
+            CommonGraph(self.patches.size, *edges[kept].T, *packed),
             np.unique(np.concatenate([torn[:0, 0], *(glue.rows for glue in glues)])),
             meetings,
             np.zeros((len(meetings), 2, 1, width)),

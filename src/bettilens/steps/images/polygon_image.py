@@ -22,6 +22,8 @@ from bettilens.steps.images.image import (
 from bettilens.steps.images.subdivision import Subdivision, between
 from bettilens.steps.witnesses import DISTINCT, TRIALS
 
+_BRAID = 6  # rows: three on each of two parts
+
 
 def graph_of(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From each segment's two vertices: the distinct edges, each segment's edge or -1 for a point,
@@ -69,6 +71,14 @@ class PolygonImage(Image):
         closing = closing[np.argsort([lengths[cycle].sum() for cycle in free], kind="stable")]
         bit[closing] = np.arange(len(closing))
         return bit, shortest_cycles(n, self.edges, lengths, closing, bit)
+
+    @property
+    def braided(self) -> bool:
+        """Whether two parts cross from each row to the next, as the chords of one curve laid on
+        itself do. Such loops belong to the polygon and not to the curve."""
+        few = (cycle for cycle in self._basis[1] if len(cycle) <= 2 * _BRAID)
+        spans = (len(np.unique(self.parts.rows[self._segment[cycle]])) for cycle in few)
+        return sum(span <= _BRAID for span in spans) > max(self.betti[1] / 2, _BRAID)
 
     def components(self) -> list[np.ndarray]:
         segment, side = np.nonzero(self.parts.shares == [0, 1])
@@ -129,7 +139,7 @@ class PolygonImage(Image):
             self._common_graph(old, parent, torn & inside),
             np.unique(parts.nearest_rows.ravel()[np.isin(vertex, vertex[moved])]),
             inputs,
-            (parts.inputs(segment, 1 - side) - inputs)[:, :, None] * 1e-3,
+            (parts.inputs(segment, 1 - side) - inputs)[:, :, None] * 2,
             np.unique(np.sort(parts.rows[cuts], axis=1), axis=0),
             parts.inputs(np.c_[trials, after[trials]], np.array([0.47, 0.58])),
         )

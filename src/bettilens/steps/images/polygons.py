@@ -89,7 +89,9 @@ class _Push:
                 tolerance = _CURVED_TOLERANCE if index in curved else self._tolerance(index)
                 image, sure = self._image(index, tolerance)
                 shape = Shape(
-                    image.betti, (sure, sure), "estimated" if index in curved else "exact"
+                    image.betti,
+                    (sure, sure and not image.braided),
+                    "estimated" if index in curved else "exact",
                 )
             states[index] = image, shape
             if index in targets:
