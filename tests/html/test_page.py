@@ -97,7 +97,6 @@ def test_ten_classes_show_where_they_part_and_which_pair_stays_mixed(open_page):
     assert len(lit(page)) == 300
 
 
-@pytest.mark.xfail(reason="the analysis does not give this yet", strict=False)
 def test_a_cut_lists_every_unit_with_the_loops_that_it_cut(open_page):
     # Units 0 to 3 pass through zero on the first circle only, and units 4 to 6 on the second.
     turns = np.array([0.1, 0.9, 1.7, 2.5, 0.3, 1.3, 2.3])
@@ -336,7 +335,6 @@ def test_names_stay_text(open_page):
     assert page.locator("b, i").count() == 0
 
 
-@pytest.mark.xfail(reason="the analysis does not give this yet", strict=False)
 def test_true_numbers_stand_beside_the_shown_ones_with_their_sizes(open_page):
     page = open_page(squeezed())
     go(page, 1)

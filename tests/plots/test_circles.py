@@ -26,7 +26,6 @@ def hue_agreement(ax):
     return max(abs(np.exp(1j * (hues + way * angles)).mean()) for way in (1, -1))
 
 
-@pytest.mark.xfail(reason="the analysis does not give this yet", strict=False)
 def test_a_loop_is_drawn_open_and_its_angles_follow_it_through_depth():
     report = thin_loop()
     (loop,) = [feature for feature in report.features() if feature.dim]

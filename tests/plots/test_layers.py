@@ -78,7 +78,6 @@ def test_several_reports_are_named_and_a_long_list_of_layers_wraps():
     assert clouds[8].x0 == clouds[0].x0 and clouds[8].y1 < clouds[0].y0
 
 
-@pytest.mark.xfail(reason="the analysis does not give this yet", strict=False)
 def test_captions_are_whole_and_no_words_lie_over_a_cloud():
     report = cut_then_glued()
     figure = bl.plot_layers(report)

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from drawn_reports import N, circle, cut_then_glued
 
 import bettilens as bl
@@ -22,7 +21,6 @@ def test_the_two_loops_of_one_component_have_their_own_colours():
     assert set(tracks.owners("input")) == {0}
 
 
-@pytest.mark.xfail(reason="the analysis does not give this yet", strict=False)
 def test_a_loops_story_names_the_units_that_cut_it():
     parts = feature_parts(Tracks(cut_then_glued(), None))
     cut, kept = sorted((part for part in parts if "loop" in part.name), key=lambda p: p.statuses)

@@ -14,7 +14,8 @@ from bettilens.plots.scene.views import View
 from bettilens.results.findings import percent
 
 MOST_POINTS = 10_000  # in one layer
-MOST_POINTS_IN_ALL = 550_000  # over all layers, at about ten bytes of the page each
+MOST_POINTS_IN_ALL = 550_000  # over all layers, at about twelve bytes of the page each
+MOST_COORDINATES = 2_500_000  # the same with the planes of rings, at three bytes each
 MOST_NOISE = 60_000  # bars that were not counted, over all layers and classes
 MOST_PAIRS = 6  # named in a layer
 MOST_LINES = 300  # pairs whose overlap can be seen against depth
@@ -48,7 +49,9 @@ class PageData:
             label: stories.cluster_parts(self.report, label) if has_clusters(self.report) else []
             for label in labels
         }
-        self.drawn = interleaved(self._sample(min(MOST_POINTS, MOST_POINTS_IN_ALL // len(layers))))
+        axes = sum(len(v.axes) for layer in layers for v in scene.views(layer) if not v.loop)
+        most = min(MOST_POINTS, MOST_POINTS_IN_ALL // len(layers), MOST_COORDINATES // axes)
+        self.drawn = interleaved(self._sample(most))
         self._indices = np.full(len(self.report.rows), -1, np.int32)
         self._indices[self.drawn] = np.arange(len(self.drawn))
         bands = len(layers) * len(labels) * (self.report.settings.maxdim + 1)
@@ -183,8 +186,8 @@ class PageData:
         paint = self.paints[key]
         return {
             "key": key,
-            "codes": paint.codes(layer)[self.drawn].astype(np.int32),
-            "values": paint.values and paint.values(layer)[self.drawn].astype(np.float32),
+            "codes": _compact(paint.codes(layer)[self.drawn]),
+            "values": paint.values and _compact(paint.values(layer)[self.drawn]),
         }
 
     def _overlap(self, layer: str) -> dict[str, Any]:
@@ -199,8 +202,8 @@ class PageData:
                 {"pair": [a, b], "text": f"{pairs.pair_name(report, a, b)}: {percent(value)}"}
                 for a, b, value in every.most_mixed(MOST_PAIRS)
             ],
-            "rows": rows.rows[self.drawn].astype(float).round(2).astype(np.float32),
-            "among": rows.among[self.drawn].astype(np.int16),
+            "rows": _compact(np.round(100 * rows.rows[self.drawn].astype(float))),
+            "among": _compact(rows.among[self.drawn]),
         }
 
     def _cell(self, layer: str, label: Any) -> dict[str, Any]:
@@ -238,6 +241,15 @@ class PageData:
         name = "log density below the highest peak"
         axis = {"name": name, "read": None, "ticks": _ticks(end), "bands": ["clusters"]}
         return _bars(drawn, [part.name for part in parts]) | {"axis": axis}
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    """Numbers in the smallest type that holds them exactly."""
+    with np.errstate(invalid="ignore"):
+        return next(
+            (values.astype(t) for t in (np.int8, np.int16) if (values.astype(t) == values).all()),
+            values.astype(np.float64),
+        )
 
 
 def _shares(values: np.ndarray) -> np.ndarray:

@@ -11,14 +11,14 @@ import numpy as np
 def pack(data: Any) -> str:
     """The length of a JSON text, the text, and the arrays that it refers to; gzipped, as base64.
 
-    Arrays may be int16, int32 or float32. Most layers repeat the last one's, so each is kept once.
+    Most layers repeat the last one's arrays, so each is kept once.
     """
     offsets: dict[bytes, int] = {}
     end = 0
 
     def refer(array: np.ndarray) -> dict[str, Any]:
         nonlocal end
-        dtype = {"int16": "i2", "int32": "i4", "float32": "f4"}[array.dtype.name]
+        dtype = f"{array.dtype.kind}{array.itemsize}"
         content = _aligned(array.astype(f"<{dtype}").tobytes())
         if content not in offsets:
             offsets[content], end = end, end + len(content)
@@ -26,10 +26,10 @@ def pack(data: Any) -> str:
 
     text = json.dumps(data, default=refer, allow_nan=False, separators=(",", ":"))
     head = _aligned(text.encode())
-    whole = b"".join([len(head).to_bytes(4, "little"), head, *offsets])
+    whole = b"".join([len(head).to_bytes(8, "little"), head, *offsets])
     return b64encode(gzip.compress(whole, 6, mtime=0)).decode()
 
 
 def _aligned(content: bytes) -> bytes:
     """A typed array must start at a multiple of its item's size."""
-    return content + b" " * (-len(content) % 4)
+    return content + b" " * (-len(content) % 8)

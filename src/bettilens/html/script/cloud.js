@@ -60,8 +60,12 @@ export class Cloud {
   draw() {
     const { canvas, pen, picture, lens } = this;
     const { colours } = this.scene;
-    canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
-    canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
+    const [wide, high] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
+    if (canvas.width !== wide || canvas.height !== high)
+      [canvas.width, canvas.height] = [wide, high];
+    pen.resetTransform();
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.fillStyle = "white";
     pen.fillRect(0, 0, canvas.clientWidth, canvas.clientHeight);

@@ -4,7 +4,7 @@ import { byId, chip, fill, html } from "bettilens/dom.js";
 import { rowCard } from "bettilens/rows.js";
 
 const MOST_ROWS = 24;
-const LEAST_OVERLAP = 0.25;
+const LEAST_OVERLAP = 25; // percent
 
 export function drawOverlap(scene, state, show) {
   const { overlap } = scene.layers[state.layer];
@@ -66,8 +66,8 @@ function drawBridges(scene, state, overlap) {
   const rows = bridgingRows(scene, state, overlap).slice(0, MOST_ROWS);
   const cards = rows.map((row) => {
     const other = scene.classes[overlap.among[row]].name;
-    const where = overlap.rows[row] > 0.5 ? "among" : "near";
-    return rowCard(scene, row, `${where} ${other} (${Math.round(100 * overlap.rows[row])}%)`);
+    const where = overlap.rows[row] > 50 ? "among" : "near";
+    return rowCard(scene, row, `${where} ${other} (${overlap.rows[row]}%)`);
   });
   fill("bridge-rows", cards.length ? cards : "None of the rows on show lies near another class.");
 }
