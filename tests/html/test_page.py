@@ -341,15 +341,17 @@ def test_true_numbers_stand_beside_the_shown_ones_with_their_sizes(open_page):
     assert (
         page.inner_text("#betti") == page.inner_text(".current") == "(1, 7) [6 tiny] shows (1, 1)"
     )
-    assert "The 7 loops span 0.2% to 90% of the class." in page.inner_text("#evidence")
-    assert page.inner_text("#parts").count("(no bar)") == 6
+    assert "Loops span 0.2% to 90% of the class." in page.inner_text("#evidence")
+    assert page.inner_text("#features").count("(no bar)") == 6
     assert "class 0" not in page.inner_text("body")
 
 
 def test_a_cluster_has_a_bar_and_is_followed_back(open_page):
     page = open_page(two_peaks())
     go(page, 1)
+    page.click("#cluster-count")
     page.locator("#peaks .bar").last.click()
+    assert set(lit(page).values()) == {page.get_attribute("#peaks .chosen", "fill")}
     go(page, 0)
     assert sorted(lit(page)) == list(range(200, 300))
     assert "parts from cluster 0 in act, with 100 rows" in page.inner_text("#story")

@@ -6,7 +6,6 @@ from drawn_reports import MONTHS, N, circle, marked, month_rows, months, thin_lo
 from matplotlib.figure import Figure
 
 import bettilens as bl
-from bettilens import plots
 
 
 def is_round(ax):
@@ -29,7 +28,7 @@ def hue_agreement(ax):
 def test_a_loop_is_drawn_open_and_its_angles_follow_it_through_depth():
     report = thin_loop()
     (loop,) = [feature for feature in report.features() if feature.dim]
-    (ax,) = plots.plot_circle(loop).axes
+    (ax,) = bl.plot_circle(loop).axes
     assert is_round(ax) and hue_agreement(ax) > 0.95
     assert ax.get_title() == "loop 1 in input"
     for color in (loop, "angle"):
@@ -42,7 +41,7 @@ def test_a_ring_is_drawn_in_its_plane_with_its_classes_named_in_order():
     report = months()
     (ring,) = report.rings("block")
     (found,) = bl.find_circles(*month_rows())
-    for figure in (plots.plot_circle(ring, report), plots.plot_circle(found)):
+    for figure in (bl.plot_circle(ring, report), bl.plot_circle(found)):
         figure.draw_without_rendering()
         names = sorted(marked(figure, "names"), key=lambda text: np.arctan2(*text.get_position()))
         order = [MONTHS.index(text.get_text()) for text in names]
@@ -59,7 +58,7 @@ def test_a_circle_takes_any_colour_and_the_callers_axes():
     (found,) = bl.find_circles(circle())
     figure = Figure()
     ax = figure.add_subplot()
-    assert plots.plot_circle(found, color=np.arange(N) < 60, ax=ax) is figure
+    assert bl.plot_circle(found, color=np.arange(N) < 60, ax=ax) is figure
     assert sorted(
         np.unique(marked(ax, "rows")[0].get_facecolors(), axis=0, return_counts=True)[1]
     ) == [60, 180]
@@ -67,10 +66,10 @@ def test_a_circle_takes_any_colour_and_the_callers_axes():
 
 def test_what_is_no_circle_is_named():
     with pytest.raises(ValueError, match="component 0 has no angles"):
-        plots.plot_circle(thin_loop().features()[0])
+        bl.plot_circle(thin_loop().features()[0])
     with pytest.raises(TypeError, match="needs its report"):
-        plots.plot_circle(months().rings("block")[0])
+        bl.plot_circle(months().rings("block")[0])
     with pytest.raises(ValueError, match="not one of this report's"):
-        plots.plot_circle(months().rings("block")[0], thin_loop())
+        bl.plot_circle(months().rings("block")[0], thin_loop())
     with pytest.raises(TypeError, match="got list"):
-        plots.plot_circle([])
+        bl.plot_circle([])

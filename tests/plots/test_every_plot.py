@@ -23,14 +23,13 @@ from matplotlib.figure import Figure
 from sample_reports import VERSION_1
 
 import bettilens as bl
-from bettilens import plots
 
 NAMES = ["barcodes", "diagrams", "layers", "depth", "betti_curves", "history"]
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
 def plot(name, report, **options):
-    return getattr(plots, f"plot_{name}")({0: report} if name == "history" else report, **options)
+    return getattr(bl, f"plot_{name}")({0: report} if name == "history" else report, **options)
 
 
 @pytest.mark.parametrize("name", NAMES)

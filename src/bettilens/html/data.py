@@ -70,6 +70,7 @@ class PageData:
             "charts": [_chart(chart) for chart in self._charts()],
             "axis": self._axis(),
             "overlapRamp": {"colours": overlap_shades(0), "darkFrom": SHADES // 2},
+            "noneMixed": pairs.NONE_MIXED,
             "colours": COLOURS,
             "full": FULL,
             "absent": ABSENT,
@@ -146,7 +147,13 @@ class PageData:
             for i in (next(run) for _, run in same)
         ]
         story = [{"layer": self.report.layers.index(at), "text": text} for at, text in part.story]
-        return {"name": part.name, "colour": part.colour, "story": story, "runs": runs}
+        return {
+            "name": part.name,
+            "kind": part.kind,
+            "colour": part.colour,
+            "story": story,
+            "runs": runs,
+        }
 
     def _layer(self, layer: str) -> dict[str, Any]:
         report = self.report

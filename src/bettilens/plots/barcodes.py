@@ -20,7 +20,16 @@ from bettilens.plots.scene.bars import (
     scale_name,
     scale_ticks,
 )
-from bettilens.plots.style import DIMENSIONS, DIVIDER, MUTED, NOISE, READING, plain, styled
+from bettilens.plots.style import (
+    DIMENSIONS,
+    DIVIDER,
+    MUTED,
+    NOISE,
+    READING,
+    plain,
+    styled,
+    text_width,
+)
 from bettilens.plots.tiles import Tiles, boxes
 from bettilens.results.report import Report
 from bettilens.results.text import STEEP, STEEP_CUT
@@ -141,15 +150,20 @@ class _Table:
         layers = [plain(name, 18 if turned else 36) for name in self.layers]
         classes = [plain(self.report.class_name(label), 18) for label in self.classes]
         rows, columns = (layers, classes)[::order]
-        tiles, captions = Tiles(rows, columns, size), []
+        headings = {}
         for i, j in np.ndindex(len(layers), len(classes)):
             row, column = (i, j)[::order]
             layer, label = self.layers[i], self.classes[j]
             self.barcodes[row, column] = self.report.barcode(layer, label)
             numbers, shown, tags = words.heading(self.report, layer, [label])
             short = ", ".join("cut*" if tag == STEEP_CUT else tag for tag in tags)
-            captions.append("  ".join(filter(None, (numbers, shown, short))))
-            tiles.caption(row, column, captions[-1])
+            headings[row, column] = f"{numbers}  {short}".rstrip(), shown
+        captions = ["  ".join(parts).rstrip() for parts in headings.values()]
+        if max(text_width(caption, 7.5) for caption in captions) > size[0] + 0.15:
+            captions = ["\n".join(parts).rstrip() for parts in headings.values()]
+        tiles = Tiles(rows, columns, size, 1 + any("\n" in caption for caption in captions))
+        for (row, column), caption in zip(headings, captions, strict=True):
+            tiles.caption(row, column, caption)
         meanings = {
             "?": "? marks an unsure number.",
             "tiny": words.TINY_LOOPS,

@@ -60,7 +60,9 @@ def plot_history(
     axes = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
 
     for ax, (noun, (betti, sure)) in zip(axes, maps.items(), strict=False):
-        _draw_map(ax, np.array(steps), betti, sure, noun)
+        alike = [values for name, (values, _) in maps.items() if name.split()[0] == noun.split()[0]]
+        shade = Normalize(np.nanmin(alike), max(np.nanmax(alike), np.nanmin(alike) + 1))
+        _draw_map(ax, np.array(steps), betti, sure, noun, shade)
         ax.set_yticks(range(len(names)), [plain(name, 32) for name in names])
     for ax, (name, curves) in zip(axes[len(maps) :], panels, strict=True):
         _draw_curves(ax, curves, named=curves is parameters)
@@ -77,7 +79,10 @@ def plot_history(
     if any(notes):
         figure.supxlabel(" ".join(filter(None, notes)), fontsize=7, color=MUTED)
     axes[-1].set_xlabel("training step")
-    axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes[-1].xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    axes[-1].xaxis.set_major_formatter(
+        lambda step, _: f"{step:,.0f}" * int(step >= min(steps[0], 0))
+    )
     return figure
 
 
@@ -110,10 +115,11 @@ def _curves(records: Mapping[int, Mapping[str, float]]) -> dict[str, np.ndarray]
     return {name: np.transpose(points) for name, points in curves.items()}
 
 
-def _draw_map(ax: Axes, steps: np.ndarray, betti: np.ndarray, sure: np.ndarray, noun: str) -> None:
+def _draw_map(
+    ax: Axes, steps: np.ndarray, betti: np.ndarray, sure: np.ndarray, noun: str, shade: Normalize
+) -> None:
     gaps = np.diff(steps) if len(steps) > 1 else np.ones(1)
     edges = np.r_[steps[0] - gaps[0] / 2, (steps[1:] + steps[:-1]) / 2, steps[-1] + gaps[-1] / 2]
-    shade = Normalize(np.nanmin(betti), max(np.nanmax(betti), np.nanmin(betti) + 1))
     rows = np.arange(len(betti) + 1) - 0.5
     mesh = ax.pcolormesh(edges, rows, betti, cmap=colormaps["viridis"], norm=shade)
     bar = ax.inset_axes((1.015, 0, 0.018, 1))

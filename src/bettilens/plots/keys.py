@@ -9,12 +9,12 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from bettilens.plots.scene.paints import Paint
-from bettilens.plots.style import UNPAINTED, plain
+from bettilens.plots.style import UNPAINTED, plain, text_width
 
 Key = dict[tuple[str, str], Line2D]  # by text and colour, so that no entry is made twice
 TIGHT: dict[str, Any] = {
     "columnspacing": 0.9,
-    "handletextpad": 0.3,
+    "handletextpad": 0.45,
     "handlelength": 1.4,
     "fontsize": 7.5,
     "borderaxespad": 0,
@@ -44,9 +44,9 @@ def key_texts(key: Key) -> list[str]:
 
 def key_columns(texts: Sequence[str], width: float) -> int:
     """How many columns of a legend fit into some inches, with its lines about equally full."""
-    if sum(0.33 + 0.058 * len(text) for text in texts) <= width:
+    if sum(0.32 + text_width(text, 7.5) for text in texts) <= width:
         return max(len(texts), 1)
-    most = max(int(width / (0.33 + 0.058 * max(map(len, texts)))), 1)
+    most = max(int(width / (0.32 + max(text_width(text, 7.5) for text in texts))), 1)
     return -(-len(texts) // -(-len(texts) // most))
 
 

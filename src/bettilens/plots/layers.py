@@ -103,7 +103,7 @@ def _draw_sheet(groups: list[list[Strip]], left_out: list[str]) -> Figure:
     key = {text: handle for strip in strips for text, handle in strip.key().items()}
     columns = keys.key_columns(keys.key_texts(key), width - 0.3)
     ramps = list({tuple(s.paint.ticks): s.paint for s in strips if s.paint.ticks}.values())
-    note = wrapped(_note(strips, left_out), int(17 * width))
+    note = wrapped(_note(strips, left_out), width - 0.6, 7)
     bottom = 0.14 + _NOTE_LINE * len(note)
     footer = bottom + _RAMP * len(ramps) + _KEY_LINE * -(-len(key) // columns) + 0.12
 

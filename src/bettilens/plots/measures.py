@@ -33,7 +33,7 @@ def plot_measures(
     Args:
         report: The result of an analysis.
         measures: One or several keys of `report.measures`. By default those of `"overlap"`,
-            `"separation"`, `"dimension"` and `"clusters"` that the report has.
+            `"separation"` and `"dimension"` that the report has, and any `"clusters"`.
         layers: A name, a glob or several. By default all.
         classes: A label or several. By default all.
         ax: Draw one measure into this Axes: by default the first.
@@ -42,7 +42,8 @@ def plot_measures(
     names = choice.choose_layers(report, layers, len(report.layers))
     charts = measure_charts(report, labels)
     if measures is None:
-        wanted = ([name for name in USUAL if name in charts] or list(charts))[: 1 if ax else None]
+        usual = [name for name in USUAL if name in charts and not _always_one(charts[name])]
+        wanted = (usual or list(charts))[: 1 if ax else None]
     else:
         wanted = choice.listed("measure", measures)
     for name in wanted:
@@ -67,6 +68,10 @@ def plot_measures(
     elif len(report.classes) > 1:
         axes[0].set_title(plain(report.class_name(labels[0]), 40), loc="left")
     return figure
+
+
+def _always_one(chart: Chart) -> bool:
+    return chart.whole and all((line.values == 1).all() for line in chart.lines)
 
 
 def depth_width(layers: Sequence[str]) -> float:
@@ -105,7 +110,7 @@ def draw_chart(ax: Axes, chart: Chart, report: Report, layers: Sequence[str]) ->
     ax.set_ylabel(chart.title)
     top = max(ax.dataLim.ymax, 0) or 1
     ax.set_ylim(min(ax.dataLim.ymin, -0.03 * top), 1.06 * top)
-    ax.yaxis.set_major_locator(MaxNLocator(4, integer=chart.whole, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=chart.whole, steps=[1, 2, 5, 10]))
     if chart.percent:
         ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     ax.grid(axis="y")

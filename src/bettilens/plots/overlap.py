@@ -1,5 +1,6 @@
 """Which classes mix: each pair in one layer, and the worst pairs against depth."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,9 @@ def plot_overlap(
     Args:
         report: The result of an analysis with labels.
         layer: The layer whose matrix to draw. By default the last, beside the pairs that are most
-            mixed there against depth.
+            mixed there against depth. Two classes get only their line against depth.
         classes: Two or more labels. By default all; a matrix holds the 30 that overlap most.
-        ax: Draw the matrix alone into this Axes.
+        ax: Draw the matrix alone, or that line, into this Axes.
     """
     labels = choice.choose_classes(choice.check_report(report), classes, None)
     if len(labels) < 2:
@@ -45,7 +46,13 @@ def plot_overlap(
     longest = min(max(len(str(report.classes[i])) for i in pairs.classes), 16)
     side = float(np.clip(0.3 * len(pairs.classes), 1.8, 4.6)) + 0.06 * longest
 
-    if ax is None and layer is None and len(report.layers) > 1:
+    if layer is None and len(report.layers) > 1 and len(labels) == 2:
+        figure, ax = panel(ax, depth_width(report.layers), 2.2 + depth_height(report.layers))
+        chart = pair_chart(report, labels)
+        draw_chart(ax, replace(chart, title="overlap"), report, report.layers)
+        ax.set_title(f"classes {plain(chart.lines[0].name, 50)}", loc="left")
+        return figure
+    if layer is None and len(report.layers) > 1 and ax is None:
         width = depth_width(report.layers)
         figure = new_figure(width + side + 1.3, max(side + 0.5, 2.4 + depth_height(report.layers)))
         left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[width, side + 1])[0]

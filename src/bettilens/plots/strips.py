@@ -22,7 +22,7 @@ from bettilens.results.text import STEEP_CUT
 # Inches. Heights are from the top of a strip's panels.
 PITCH, _SIDE = 2.2, 1.8
 _TITLE, _CLOUD_TOP, _BARS_TOP, _BARS = 0.32, 0.44, 2.58, 0.58
-_UNDER_BARS, _LINE, _LINE_LENGTH = 0.35, 0.115, 39
+_UNDER_BARS, _LINE = 0.35, 0.115
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Strip:
         """For each layer, every sentence under its panel, in lines."""
         sentences = self._class_sentences if self.alone else self._shared_sentences
         return {
-            layer: [line for text in sentences(layer) for line in wrapped(text, _LINE_LENGTH)]
+            layer: [line for text in sentences(layer) for line in wrapped(text, _SIDE + 0.1, 6.5)]
             for layer in self.layers
         }
 
@@ -73,7 +73,7 @@ class Strip:
         if has_overlap(report):
             mixed = pairs.Pairs.of(report, layer, self.labels).most_mixed(1)
             told = [f"{pairs.pair_name(report, a, b)} ({percent(value)})" for a, b, value in mixed]
-            sentences.append(f"Most overlap: {told[0]}." if told else "No classes overlap.")
+            sentences.append(f"Most overlap: {told[0]}." if told else pairs.NONE_MIXED)
         for kind, done in (("glue", "Glued"), ("cut", "Cut")):
             if hit := [c for c in self.labels if kind in report.transition(layer, c).kinds]:
                 sentences.append(f"{done}: {words.several('class', hit, plural='classes')}.")

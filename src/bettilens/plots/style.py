@@ -17,6 +17,8 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.ft2font import LoadFlags
 from matplotlib.rcsetup import cycler
 
 from bettilens._util.errors import printable
@@ -150,10 +152,30 @@ def plain(name: object, most: int | None = None) -> str:
     return shortened(text, most or len(text)).replace("$", r"\$")
 
 
-def wrapped(sentence: str, length: int) -> list[str]:
-    """A sentence as lines that matplotlib draws as they are. A number stays with its noun."""
-    bound = re.sub(r"(?<=[a-z]) (?=-?\d)", "\0", printable(sentence))
-    return [plain(line.replace("\0", " ")) for line in textwrap.wrap(bound, length)]
+def wrapped(sentence: str, inches: float, size: float) -> list[str]:
+    """A sentence as lines that fit a width, and that matplotlib draws as they are."""
+    lines: list[str] = []
+    # A number stays with its noun.
+    for word in re.split(r"(?<![a-z]) | (?!-?\d)", printable(sentence)):
+        if lines and text_width(f"{lines[-1]} {word}", size) <= inches:
+            lines[-1] += f" {word}"
+        else:
+            lines += textwrap.wrap(
+                word, max(int(len(word) * inches / text_width(f"{word} ", size)), 1)
+            )
+    return [plain(line) for line in lines]
+
+
+def text_width(text: str, size: float) -> float:
+    """The inches that a line takes in letters of some points."""
+    return sum(map(_letter_width, text)) * size / 72
+
+
+@cache
+def _letter_width(letter: str) -> float:
+    font = get_font(findfont("DejaVu Sans"))
+    glyph = font.load_glyph(font.get_char_index(ord(letter)), LoadFlags.NO_SCALE)
+    return glyph.horiAdvance / font.units_per_EM
 
 
 def shortened(text: str, most: int) -> str:

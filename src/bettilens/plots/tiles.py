@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.collections import LineCollection, PolyCollection
 
-from bettilens.plots.style import INK, MUTED, PANEL, new_figure, wrapped
+from bettilens.plots.style import INK, MUTED, PANEL, new_figure, text_width, wrapped
 
 _GAP, _CAPTION = 0.2, 0.19  # inches between tiles: beside, and above, where a caption goes
 
@@ -24,10 +24,10 @@ class Tiles:
     """A figure of named rows and columns. Within a tile, both coordinates run from 0 to 1."""
 
     def __init__(
-        self, rows: Sequence[str], columns: Sequence[str], size: tuple[float, float]
+        self, rows: Sequence[str], columns: Sequence[str], size: tuple[float, float], lines: int = 1
     ) -> None:
         self._size = np.array(size)
-        self._pitch = self._size + np.array([_GAP, _CAPTION])
+        self._pitch = self._size + np.array([_GAP, _CAPTION + 0.12 * (lines - 1)])
         self._shape = len(rows), len(columns)
         width, height = self._pitch * (len(columns), len(rows))
         names = 0.75 + 0.068 * max(map(len, rows))
@@ -56,7 +56,9 @@ class Tiles:
 
     def caption(self, row: int, column: int, text: str) -> None:
         """Write over a tile, in letters small enough to fit."""
-        size = min(7.5, 128 * (self._pitch[0] - 0.05) / len(text))
+        size = min(
+            7.5, (self._pitch[0] - 0.05) / max(text_width(line, 1) for line in text.splitlines())
+        )
         x, y = self.place((row, column), np.array([0, 1]))
         self.ax.text(x, y + 0.02, text, va="bottom", fontsize=size, color=INK)
 
@@ -88,5 +90,5 @@ class Tiles:
             handletextpad=0.4,
             fontsize=7.5,
         )
-        lines = "\n".join(wrapped(note, int(17 * self.figure.get_figwidth())))
+        lines = "\n".join(wrapped(note, self.figure.get_figwidth() - 0.6, 7))
         self.figure.text(0.5, 0.29 / height, lines, ha="center", va="top", fontsize=7, color=MUTED)

@@ -71,14 +71,21 @@ function drawTripod(pen, lens, colours) {
   const meeting = view.middle.map((middle) => Math.min(Math.max(-middle / view.radius, -1), 1));
   view.axes.forEach((name, axis) => {
     const at = (place) => lens.pixel(...meeting.with(axis, place));
-    const [start, end] = [at(-1), at(view.reach)];
+    const tip = [1.1, 1, 0.8, 0.6, 0.4, 0.2].find((place) => lens.sees(at(place + 0.08))) ?? 1.1;
+    const [start, end] = [at(-1), at(tip)];
     line(pen, colours.noise, start, end);
     const length = Math.hypot(end[0] - start[0], end[1] - start[1]);
-    for (const { tick, place } of ticks(view, axis, -1, 1, Math.min(Math.ceil(length / 80), 40))) {
+    for (const { tick, place } of ticks(
+      view,
+      axis,
+      -1,
+      tip - 0.15,
+      Math.min(Math.ceil(length / 80), 40),
+    )) {
       const [x, y] = at(place);
       pen.fillRect(x - 1.5, y - 1.5, 3, 3);
       write(pen, tickText(tick), x - 4, y + 9, "right");
     }
-    write(pen, name.split(" (")[0], end[0], end[1] - 10);
+    write(pen, name.split(" (")[0], ...at(tip + 0.06));
   });
 }

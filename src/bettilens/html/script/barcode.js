@@ -4,16 +4,17 @@ import { byId, fill, svg } from "bettilens/dom.js";
 
 const MARGIN = { left: 22, right: 10, bottom: 36 };
 
-export function drawBarcode(id, bars, axis, bandHeight, { colours, chosen, choose }) {
-  const width = byId(id).clientWidth - MARGIN.left - MARGIN.right;
+export function drawBarcode(id, bars, axis, bandHeight, look) {
+  const { noiseColour, ink, chosen, choose } = look;
+  const width = look.width - MARGIN.left - MARGIN.right;
   const height = bandHeight * axis.bands.length;
   const x = (share) => MARGIN.left + share * width;
   const y = (share) => (1 - share) * height;
-  const box = ([left, low, right, high], look, ...children) => {
+  const box = ([left, low, right, high], more, ...children) => {
     const sides = { x: x(left), y: y(high), width: x(right) - x(left), height: y(low) - y(high) };
-    return svg("rect", { ...sides, ...look }, ...children);
+    return svg("rect", { ...sides, ...more }, ...children);
   };
-  const centred = (text, look) => svg("text", { "text-anchor": "middle", ...look }, text);
+  const centred = (text, more) => svg("text", { "text-anchor": "middle", ...more }, text);
 
   const bands = axis.bands.flatMap((name, i) => {
     const [low, high] = [i + 0.98, i + 0.02].map((edge) => 1 - edge / axis.bands.length);
@@ -22,12 +23,12 @@ export function drawBarcode(id, bars, axis, bandHeight, { colours, chosen, choos
   });
   const noise = Array.from({ length: bars.noise.length / 4 }, (_, i) => {
     const sides = Array.from(bars.noise.subarray(4 * i, 4 * i + 4), (side) => side / bars.full);
-    return box(sides, { fill: colours.noise });
+    return box(sides, { fill: noiseColour });
   });
   const counted = bars.counted.map(({ sides, colour, name, title }) => {
     if (!name) return box(sides, { fill: colour }, svg("title", {}, title));
-    const look = { fill: colour, class: name === chosen ? "bar chosen" : "bar" };
-    return box(sides, { ...look, onclick: () => choose(name) }, svg("title", {}, name));
+    const own = { fill: ink(colour), class: name === chosen ? "bar chosen" : "bar" };
+    return box(sides, { ...own, onclick: () => choose(name) }, svg("title", {}, name));
   });
   const read = { x1: x(axis.read), x2: x(axis.read), y1: 0, y2: height, class: "reading" };
 

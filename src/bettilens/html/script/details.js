@@ -5,42 +5,51 @@ import { runAt } from "bettilens/data.js";
 import { byId, chip, counted, fill, html, swatch } from "bettilens/dom.js";
 import { cellOf, chosenOf } from "bettilens/state.js";
 
-export function drawDetails(scene, state, show) {
+export function drawDetails(scene, state, paint, show) {
   const cell = cellOf(scene, state);
   byId("details").hidden = !cell;
   if (!cell) return;
 
   const chosen = chosenOf(scene, state);
   const choose = (name) => show({ chosen: name === state.chosen ? null : name, unit: null });
-  const look = { colours: scene.colours, chosen: chosen?.name ?? null, choose };
+  // While the cloud's colours show something else, a bar's own would seem to match them.
+  const ink = (kind, colour) => (kind === paint.name ? colour : scene.colours.ink);
+  const look = (kind) => ({
+    width: byId("details").clientWidth,
+    noiseColour: scene.colours.noise,
+    ink: (colour) => ink(kind, colour),
+    chosen: chosen?.name ?? null,
+    choose,
+  });
   fill("evidence", cell.evidence);
-  drawBarcode("barcode", cell.bars, scene.axis, 104, look);
+  drawBarcode("barcode", cell.bars, scene.axis, 104, look("feature"));
   byId("clustering").hidden = !cell.peaks;
-  if (cell.peaks) drawBarcode("peaks", cell.peaks, cell.peaks.axis, 64, look);
-
-  drawParts(scene, state, choose);
+  if (cell.peaks) {
+    fill("cluster-count", counted(cell.peaks.counted.length, "cluster"));
+    drawBarcode("peaks", cell.peaks, cell.peaks.axis, 64, look("cluster"));
+  }
+  drawParts(scene, state, ink, choose);
   drawStory(state, chosen, show);
-  fill(
-    "verdict",
-    cell.verdicts.map((sentence) => html("li", {}, sentence)),
-  );
-  fill("step-name", cell.verdicts.length + cell.units.length > 0 && "What this step did");
+
+  const sentences = cell.verdicts.map((sentence) => html("li", {}, sentence));
+  fill("step-name", sentences.length + cell.units.length > 0 && "What this step did");
+  fill("verdict", sentences);
   drawUnits(cell.units, state, show);
 }
 
-function drawParts(scene, state, choose) {
-  const chips = { here: [], elsewhere: [] };
-  scene.classes[state.label].parts.forEach((part, i) => {
-    const { status } = runAt(part.runs, state.layer);
+function drawParts(scene, state, ink, choose) {
+  const chips = { feature: [], cluster: [], elsewhere: [] };
+  scene.classes[state.label].parts.forEach(({ name, kind, colour, runs }, i) => {
+    const { status } = runAt(runs, state.layer);
     const here = status === "shown" || status === "hidden";
-    const words = status === "hidden" ? `${part.name} (no bar)` : part.name;
-    const onclick = () => choose(part.name);
-    const made = chip(`part-${i}`, part.name === state.chosen, onclick, swatch(part.colour), words);
-    chips[here ? "here" : "elsewhere"].push(made);
+    const words = [swatch(ink(kind, colour)), name, status === "hidden" && " (no bar)"];
+    const made = chip(`part-${i}`, name === state.chosen, () => choose(name), ...words);
+    chips[here ? kind : "elsewhere"].push(made);
   });
-  fill("parts", chips.here);
+  fill("features", chips.feature);
+  fill("clusters", chips.cluster);
   fill("other-parts", chips.elsewhere);
-  fill("other-count", `${chips.elsewhere.length} in other layers`);
+  fill("other-count", `${chips.elsewhere.length} more in other layers`);
   byId("elsewhere").hidden = chips.elsewhere.length === 0;
 }
 
@@ -62,7 +71,7 @@ function drawStory(state, chosen, show) {
   const clear = html("button", { id: "clear", onclick: () => show({ chosen: null }) }, "Light all");
   fill(
     "story",
-    html("h3", {}, swatch(chosen.colour), chosen.name),
+    html("h3", {}, chosen.name),
     html("ol", {}, events),
     html("p", { id: "lit", class: "small" }, `${here[status]} `, clear),
   );

@@ -4,7 +4,7 @@ import { chip, counted, fill, html, swatch } from "bettilens/dom.js";
 
 export function drawKey(scene, state, picture, show) {
   if (scene.classes.length > 1) drawClasses(scene, state, picture.paint, show);
-  fill("key", colourKey(scene, state, picture), markKey(scene, picture));
+  fill("key", markKey(scene, picture), colourKey(scene, state, picture));
 
   const { view } = picture;
   const sampled = scene.rows.length < scene.allRows;

@@ -33,7 +33,7 @@ export function show(changes) {
   move(state.camera);
   drawControls(scene, state, picture);
   drawKey(scene, state, picture, show);
-  drawDetails(scene, state, show);
+  drawDetails(scene, state, picture.paint, show);
   drawOverlap(scene, state, show);
   drawChart(scene, state, show);
   markTable(state);

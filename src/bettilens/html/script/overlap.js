@@ -21,7 +21,7 @@ export function drawOverlap(scene, state, show) {
     const chips = overlap.pairs.map(({ pair, text }) =>
       chip(`pair-${pair.join("-")}`, isAlone(pair), () => choose(pair), text),
     );
-    fill("pairs", chips.length ? chips : "No two classes mix in this layer.");
+    fill("pairs", chips.length ? chips : scene.noneMixed);
   }
   drawBridges(scene, state, overlap);
 }

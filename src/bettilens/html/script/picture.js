@@ -24,7 +24,8 @@ export function viewsOf(scene, state) {
 export function paintOf(scene, state) {
   const { paints } = scene.layers[state.layer];
   const named = (name) => paints.find((paint) => scene.paints[paint.key].name === name);
-  const paint = named(state.paint) ?? named(state.label === null ? "class" : "feature");
+  const usual = state.label === null ? "class" : (chosenOf(scene, state)?.kind ?? "feature");
+  const paint = named(state.paint) ?? named(usual);
   const key = scene.paints[paint.key];
   return { ...key, ...paint, colours: state.label === null ? key.together : key.colours };
 }
@@ -48,7 +49,8 @@ export function compose(scene, state) {
 
   const dots = [[], [], []];
   const isLit = lit && new Set(lit);
-  const chosen = state.unit === null && paint.name === "feature" && chosenOf(scene, state);
+  const part = chosenOf(scene, state);
+  const chosen = state.unit === null && paint.name === part?.kind && part;
   scene.rowClasses.forEach((label, row) => {
     if (hidden.has(label) || !placed(row)) return;
     const own = [null, label].includes(state.label);
@@ -65,7 +67,9 @@ export function compose(scene, state) {
 
   const [context, faded, full] = dots;
   if (paint.stacked) full.sort((a, b) => a.code - b.code);
-  const cycles = state.label === null ? [] : (cells[0]?.cycles ?? []);
+  const cycles = state.label !== null && paint.name === "feature" ? cells[0].cycles : [];
+  // A unit's rows lie under its crosses, so the other units' crosses make way.
+  const marked = (row) => placed(row) && (state.unit === null || (isLit?.has(row) ?? true));
   return {
     view,
     paint,
@@ -75,7 +79,7 @@ export function compose(scene, state) {
     full,
     radius: Math.min(Math.max(70 / Math.sqrt(full.length + faded.length), 1.8), 4),
     glued: cells.flatMap((cell) => [...cell.glued]).filter(placed),
-    torn: cells.flatMap((cell) => cell.torn).filter((pair) => pair.every(placed)),
+    torn: cells.flatMap((cell) => cell.torn).filter((pair) => pair.every(marked)),
     piles: cells.flatMap((cell) => cell.pile ?? []).filter(({ row }) => placed(row)),
     cycles: cycles.filter(({ name }) => !lit || name === state.chosen),
   };

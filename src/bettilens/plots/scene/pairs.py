@@ -11,6 +11,7 @@ from bettilens.results.report import Report
 
 MOST_IN_MATRIX = 30
 MIXED = 0.001  # pairs with less overlap than this are not named
+NONE_MIXED = f"No overlap of {MIXED:.1%} or more was found."
 FULLY_MIXED = 0.5
 NOTE = (
     "Overlap is the chance that a row's nearest neighbour is of the other class: "

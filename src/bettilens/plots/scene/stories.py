@@ -32,12 +32,14 @@ class Part:
     """A feature or a cluster of a class, which a reader can follow through the layers.
 
     Attributes:
+        kind: `"feature"` or `"cluster"`.
         statuses: For each layer `"shown"`, `"hidden"` (alive without a bar), `"before"` or
             `"after"`.
         rows: For each layer its rows' positions; where it is not alive, as in `Tracks.held`.
     """
 
     name: str
+    kind: str
     colour: str
     story: list[Event]
     statuses: list[str]
@@ -56,7 +58,7 @@ def feature_parts(tracks: Tracks) -> list[Part]:
         story.sort(key=lambda event: layers.index(event[0]))
         story.append(_ending(tracks, feature))
         rows = [tracks.held(feature, layer) for layer in layers]
-        parts.append(Part(feature.name, tint, story, statuses, rows))
+        parts.append(Part(feature.name, "feature", tint, story, statuses, rows))
     return parts
 
 
@@ -85,7 +87,7 @@ def cluster_parts(report: Report, label: Any) -> list[Part]:
         for first, where in _runs(layers[:last], statuses[:last], "after"):
             events.insert(len(events) - bool(story.ended), (first, f"It is not apart {where}."))
         tint = colour(story.number, FEATURES)
-        parts.append(Part(f"cluster {story.number}", tint, events, statuses, rows[1:]))
+        parts.append(Part(f"cluster {story.number}", "cluster", tint, events, statuses, rows[1:]))
     return parts
 
 
@@ -96,13 +98,13 @@ def unit_sentences(tracks: Tracks, layer: str) -> list[tuple[str, np.ndarray | N
         cuts = _cuts(unit)
         does = _DOES[unit.kind].format("below" if unit.below else "above")
         text = f"Unit {unit.index} {does} {unit.at}. It {'tore' if cuts else 'glued'} "
-        text += counted(unit.count, "pair")
+        text += f"{counted(unit.count, 'pair')} of rows"
         if unit.rows is None or not len(unit.rows):
             told.append((f"{text}.", None))
             continue
         loops = [loop.number for loop in _ended_loops(tracks, layer, unit)]
         homes = sorted(tracks.holders(tracks.report.sources[layer], np.asarray(unit.rows)))
-        text += f" of {several('component', homes, len(homes))}" if homes else ""
+        text += f" in {several('component', homes, len(homes))}" if homes else ""
         if loops:
             text += f", {'and cut' if cuts else 'on'} {several('loop', loops, len(loops))}"
         told.append((f"{text}.", tracks.positions(np.asarray(unit.rows))))

@@ -72,14 +72,14 @@ def evidence(report: Report, layer: str, label: Any) -> str:
 
 def sizes(report: Report, layer: str, label: Any, only_tiny: bool = False) -> list[str]:
     """How large the exact features are. A lone component is the whole class, so is left out."""
-    sentences = []
+    clauses = []
     for dim, spans in enumerate(report.shape(layer, label).sizes):
         if len(spans) <= (dim == 0) or (only_tiny and spans.min() >= TINY):
             continue
         extremes = dict.fromkeys(_percent(span) for span in (spans.min(), spans.max()))
-        who = f"The {len(spans)} {NOUNS[dim]} span" if len(spans) > 1 else "The loop spans"
-        sentences.append(f"{who} {' to '.join(extremes)} of the class.")
-    return sentences
+        who = f"{NOUNS[dim]} span" if len(spans) > 1 else f"the {NOUNS[dim][:-1]} spans"
+        clauses.append(f"{who} {' to '.join(extremes)}")
+    return [f"{', and '.join(clauses).capitalize()} of the class."] if clauses else []
 
 
 def verdicts(report: Report, layer: str, label: Any) -> list[str]:
