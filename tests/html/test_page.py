@@ -1,6 +1,7 @@
 """What a reader does with the page, in Chromium."""
 
 import re
+from html import escape
 
 import numpy as np
 import pytest
@@ -321,6 +322,18 @@ def test_a_row_shows_its_own_picture_and_text(open_page):
     assert grey == pytest.approx(greys[23], abs=2)
 
 
+def test_the_page_works_in_a_sandboxed_frame(open_page, tmp_path):
+    page = open_page(one_circle("jump"))
+    whole = (tmp_path / "new" / "report.html").read_text("utf-8")
+    page.goto("about:blank")
+    page.set_content(
+        f'<iframe sandbox="allow-scripts" srcdoc="{escape(whole)}" width=900 height=700>'
+    )
+    frame = page.frame_locator("iframe")
+    frame.locator("#next").click()
+    expect(frame.locator("#betti")).to_have_text("(4, 0) cut")
+
+
 def test_names_stay_text(open_page):
     page = open_page(awkward(), title="<i>run</i>")
     assert page.title() == page.inner_text("h1") == "<i>run</i>"
@@ -341,7 +354,7 @@ def test_true_numbers_stand_beside_the_shown_ones_with_their_sizes(open_page):
     assert (
         page.inner_text("#betti") == page.inner_text(".current") == "(1, 7) [6 tiny] shows (1, 1)"
     )
-    assert "Loops span 0.2% to 90% of the class." in page.inner_text("#evidence")
+    assert "Loops span 0.2% to 90% of the data." in page.inner_text("#evidence")
     assert page.inner_text("#features").count("(no bar)") == 6
     assert "class 0" not in page.inner_text("body")
 

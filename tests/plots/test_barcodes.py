@@ -20,7 +20,8 @@ def test_each_tile_has_its_numbers_and_verdict():
     assert {"(1, 1)", "(4, 0)  cut", "input", "act"} <= set(
         texts(bl.plot_barcodes(one_circle("jump")))
     )
-    assert {"(1?, 0?)", "? marks an unsure number."} <= set(texts(bl.plot_barcodes(awkward())))
+    words = texts(bl.plot_barcodes(awkward()))
+    assert "(1?, 0?)" in words and "? marks an unsure number." in " ".join(words)
 
 
 def test_boxes_span_their_bars_and_noise_is_thinned_but_keeps_the_longest():

@@ -104,7 +104,7 @@ def test_a_layers_own_units_have_true_ticks():
 
 def test_exact_features_come_with_their_size_and_a_mark_where_they_have_no_bar():
     figure = bl.plot_layers(squeezed(), layers="act")
-    assert "Loops span 0.2% to 90% of the class." in " ".join(texts(figure)).replace("\n", " ")
+    assert "Loops span 0.2% to 90% of the data." in " ".join(texts(figure)).replace("\n", " ")
     assert [len(each.get_offsets()) for each in marked(figure, "hidden")] == [0, 6]
 
 

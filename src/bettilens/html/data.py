@@ -129,7 +129,8 @@ class PageData:
         parts = [*stories.feature_parts(self.scene.tracks(label)), *self._clusters[label]]
         return {
             "name": self.report.class_name(label),
-            "short": str(label),
+            "label": str(label),
+            "short": style.shortened(str(label), 12),
             "colour": style.colour(self.report.class_index(label)),
             "parts": [self._part(part) for part in parts],
         }

@@ -110,10 +110,10 @@ def _draw_ticks(ax: Axes, axis: int, middle: float, radius: float) -> None:
     values = power * np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(*ends))
     values = values[abs(values - middle) <= EDGE * radius]
     ruler = (ax.xaxis, ax.yaxis)[axis]
-    texts = [f"{value + 0:.8g}" for value in values]
-    room = 1 + max(map(len, texts), default=0) // 7  # long numbers get every other tick
+    texts = [f"{value + 0:.12g}" for value in values]
+    kept = slice(None) if max(map(len, texts), default=0) < 8 else slice(1, None, 3)
     look: dict[str, Any] = {"rotation": 90, "va": "center"} if axis else {}
-    ruler.set_ticks(((values - middle) / radius)[::room], texts[::room], **look)
+    ruler.set_ticks(((values - middle) / radius)[kept], texts[kept], **look)
     ruler.set_tick_params(labelsize=6, labelcolor=MUTED, length=1.5, pad=1)
     if abs(middle) <= EDGE * radius:
         (ax.axvline, ax.axhline)[axis](-middle / radius, color=NOISE, lw=0.6, zorder=0)

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from bettilens.plots.scene.paints import Paint
 from bettilens.plots.style import UNPAINTED, plain, text_width
 
+MOST_ENTRIES = 40  # the eye cannot match more colours than this to their names
 Key = dict[tuple[str, str], Line2D]  # by text and colour, so that no entry is made twice
 TIGHT: dict[str, Any] = {
     "columnspacing": 0.9,
@@ -33,7 +34,10 @@ def paint_key(paint: Paint, worn: Iterable[int], together: bool) -> Key:
     )
     codes = set(worn)
     key: Key = {}
-    for code in sorted(codes - {-1}) if names else ():
+    named = sorted(codes - {-1}) if names else []
+    if len(named) > MOST_ENTRIES:
+        key, named = entry(f"a colour for each {plain(paint.name, 24)}", colours[named[0]]), []
+    for code in named:
         key |= entry(plain(names[code], 40), colours[code])
     return key | (entry(plain(paint.missing, 40), UNPAINTED) if -1 in codes else {})
 

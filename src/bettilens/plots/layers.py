@@ -98,7 +98,7 @@ def _draw_sheet(groups: list[list[Strip]], left_out: list[str]) -> Figure:
     lines = _arrange(groups, max(_SIDE_BY_SIDE // panels, 1))
     heights = [max(strip.height for strip in line) for line in lines]
     across = panels * PITCH + 0.15
-    width = max(len(lines[0]) * across + _MARGIN - 0.4, 4.4)
+    width = max(len(lines[0]) * across + _MARGIN - 0.3, 4.4)
 
     key = {text: handle for strip in strips for text, handle in strip.key().items()}
     columns = keys.key_columns(keys.key_texts(key), width - 0.3)

@@ -98,18 +98,21 @@ def draw_chart(ax: Axes, chart: Chart, report: Report, layers: Sequence[str]) ->
     for i, line in enumerate(chart.lines if len(chart.lines) <= MOST_NAMED else ()):
         # Counts are often equal, so each line stands a little to one side.
         aside = x + 0.4 * chart.whole * (i - (len(chart.lines) - 1) / 2) / len(chart.lines)
-        values, name = line.values[depths], plain(line.name, 28)
+        values, name = line.values[depths], plain(line.name, 45)
         look = {"ls": ":"} if line.dashed else {"marker": marker, "ms": 2.5}
         (key[name, line.colour],) = ax.plot(
             aside, values, c=line.colour, lw=1.1, label=name, **look
         )
         if line.errors is not None:
-            low, high = values - line.errors[depths], values + line.errors[depths]
-            ax.fill_between(aside, low, high, color=line.colour, alpha=0.12, lw=0)
+            error = line.errors[depths]
+            ax.fill_between(
+                aside, values - error, values + error, color=line.colour, alpha=0.12, lw=0
+            )
     name_depths(ax, layers, int(7 * ax.bbox.width / ax.figure.dpi))
     ax.set_ylabel(chart.title)
-    top = max(ax.dataLim.ymax, 0) or 1
-    ax.set_ylim(min(ax.dataLim.ymin, -0.03 * top), 1.06 * top)
+    ends = np.nan_to_num(ax.dataLim.intervaly, posinf=0, neginf=0)  # there may be no values
+    low, top = min(ends[0], 0), max(ends[1], 0) or 1
+    ax.set_ylim(low - 0.03 * top, 1.06 * top)
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=chart.whole, steps=[1, 2, 5, 10]))
     if chart.percent:
         ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))

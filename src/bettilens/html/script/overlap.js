@@ -29,25 +29,33 @@ export function drawOverlap(scene, state, show) {
 function drawMatrix(scene, { labels, digits, codes }, choose) {
   const { colours, darkFrom } = scene.overlapRamp;
   const short = (label) => scene.classes[label].short;
+  const whole = (label) => scene.classes[label].label;
+  const some = labels.length < scene.classes.length;
+  const caption = `Overlap in percent${some ? `, of the ${labels.length} classes that mix most` : ""}`;
   const roomy = labels.length <= 12;
   const rows = labels.slice(1).map((label, below) => {
     const cells = labels.slice(0, below + 1).map((other, column) => {
       const at = (below + 1) * labels.length + column;
       const look = {
-        title: `${short(other)} and ${short(label)}: ${digits[at]}%`,
+        title: `${whole(other)} and ${whole(label)}: ${digits[at]}%`,
         style: `background:${colours[codes[at]]};color:${codes[at] >= darkFrom ? "white" : "inherit"}`,
         onclick: () => choose([other, label]),
       };
       return html("td", look, roomy && digits[at]);
     });
-    return html("tr", {}, html("th", { title: short(label) }, short(label)), cells);
+    return html("tr", {}, html("th", { title: whole(label) }, short(label)), cells);
   });
   const names = labels.slice(0, -1).map((label) => html("th", {}, html("span", {}, short(label))));
   byId("matrix").classList.toggle(
     "upright",
     labels.some((label) => short(label).length > 2),
   );
-  fill("matrix", html("tbody", {}, rows), html("tfoot", {}, html("tr", {}, html("td"), names)));
+  fill(
+    "matrix",
+    html("caption", {}, caption),
+    html("tbody", {}, rows),
+    html("tfoot", {}, html("tr", {}, html("td"), names)),
+  );
 }
 
 /** The rows on show that lie most among another class on show. */

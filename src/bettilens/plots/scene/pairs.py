@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bettilens.plots.style import shortened
 from bettilens.results.findings import percent
 from bettilens.results.report import Report
 
@@ -64,4 +65,4 @@ def digits(overlap: float) -> str:
 
 
 def pair_name(report: Report, first: int, second: int) -> str:
-    return f"{report.classes[first]} and {report.classes[second]}"
+    return " and ".join(shortened(str(report.classes[i]), 20) for i in (first, second))

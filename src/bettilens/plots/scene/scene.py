@@ -125,7 +125,10 @@ def value_paint(color: Any, rows: np.ndarray, total: int | None) -> Paint:
         series = series.iloc[rows]
     if series.name == "angle" and series.abs().max() <= 2 * np.pi + 1e-6:
         return paints.angle_paint("angle", series.to_numpy(float, na_value=np.nan))
-    return paints.variable_paint("value" if series.name is None else str(series.name), series)
+    name = "value" if series.name is None else str(series.name)
+    # These names stand for colours that bars and keys rely on.
+    taken = name in ("feature", "class", "cluster")
+    return paints.variable_paint(f"given {name}" if taken else name, series)
 
 
 def loop_angles(loop: Feature) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ TINY_LOOPS = f"Tiny loops span under {TINY:.0%} of their class."
 SHOWS = 'After "shows" come the numbers that the layer\'s own distances show.'
 
 _EVIDENCE = {
-    "exact": "The numbers are exact: the class is a curve, and its image was worked out.",
+    "exact": "The numbers are exact: the input is a curve, and its image was worked out.",
     "carried": "The numbers are carried through a step that is continuous and one-to-one.",
     "estimated": "The numbers are estimated from the input's shape and the proven cuts and glues.",
     "read": "The numbers are read from this layer's distances.",
@@ -79,7 +79,8 @@ def sizes(report: Report, layer: str, label: Any, only_tiny: bool = False) -> li
         extremes = dict.fromkeys(_percent(span) for span in (spans.min(), spans.max()))
         who = f"{NOUNS[dim]} span" if len(spans) > 1 else f"the {NOUNS[dim][:-1]} spans"
         clauses.append(f"{who} {' to '.join(extremes)}")
-    return [f"{', and '.join(clauses).capitalize()} of the class."] if clauses else []
+    sentence = f"{', and '.join(clauses).capitalize()} of {report.class_name(label)}."
+    return [sentence] if clauses else []
 
 
 def verdicts(report: Report, layer: str, label: Any) -> list[str]:
