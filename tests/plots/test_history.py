@@ -36,6 +36,14 @@ def test_a_loss_that_falls_far_has_a_log_axis():
     assert [ax.get_yscale() for ax in figure.axes[-3:]] == ["log", "linear", "linear"]
 
 
+def test_drift_has_a_line_for_each_layer():
+    history = bl.History(dict.fromkeys([0, 5], one_circle("same")))
+    history.drift = {0: {"rtd/act": 0.0, "cka/act": 1.0}, 5: {"rtd/act": 2.5, "rtd/input": np.nan}}
+    ax = bl.plot_history(history).axes[-1]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["input", "act"]
+    assert ax.lines[1].get_xydata().tolist() == [[0, 0], [5, 2.5]]
+
+
 def test_bad_histories():
     with pytest.raises(ValueError, match="no report yet"):
         bl.plot_history(bl.History())

@@ -14,6 +14,7 @@ from bettilens.plots.clouds import MOST_POINTS, dot_size, draw_ring, draw_rows
 from bettilens.plots.scene.marks import interleaved, spread
 from bettilens.plots.scene.paints import angle_paint
 from bettilens.plots.scene.scene import Color, Scene, loop_angles, value_paint
+from bettilens.plots.scene.tracks import positions_of
 from bettilens.plots.style import NOISE, panel, plain, styled
 from bettilens.results.report import Report
 from bettilens.tracking.feature import Feature
@@ -62,22 +63,23 @@ def plot_circle(
     else:
         raise TypeError(f"expected a circle, a ring or a loop; got {type(circle).__name__}")
 
-    places = np.arange(len(rows))
+    positions = np.arange(len(rows))
     if color is None:
         paint = angle_paint("angle", angles)
     elif report is None or isinstance(circle, Circle):
         paint = value_paint(color, rows, len(rows) if isinstance(circle, Circle) else None)
     else:
         paint = Scene(choice.check_report(report)).paint(color)
-        order = np.argsort(report.rows)
-        places = order[np.searchsorted(report.rows, rows, sorter=order)]
+        positions = positions_of(report.rows, rows)
 
     figure, ax = panel(ax, 3.8 + 1.2 * bool(paint.names), 4.3)
     drawn = interleaved(spread(np.arange(len(rows)), MOST_POINTS))
     reach = np.hypot(*points[drawn].T.astype(float)).max() or 1.0
-    codes = paint.codes(layer)[places][drawn]
+    codes = paint.codes(layer)[positions][drawn]
     draw_rows(ax, points[drawn] / reach, codes, paint.together, dot_size(len(drawn)))
-    draw_ring(ax, centres / reach)
+    draw_ring(
+        ax, centres / reach, on_top=len(rows) > len(centres)
+    )  # a lone row is its class's mean
     edge = _draw_names(ax, centres / reach, names) if 0 < len(names) <= MOST_NAMES else 1.05
     ax.set(xlim=(-edge, edge), ylim=(-edge, edge), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)

@@ -47,8 +47,8 @@ def draw_cloud(ax: Axes, scene: Scene, layer: str, labels: Sequence[Any], paint:
         cycles = marks[0].cycles
         lines = [points[np.r_[cycle, cycle[0]]] for cycle in cycles.values()]
         tints = [scene.tracks(labels[0]).colours[loop] for loop in cycles]
-        traces = LineCollection(lines, colors=tints, lw=0.8, zorder=4, gid="cycles")
-        traces.set_path_effects([withStroke(linewidth=1.4, foreground="white")])
+        traces = LineCollection(lines, colors=tints, lw=1.1, zorder=4, gid="cycles")
+        traces.set_path_effects([withStroke(linewidth=1.6, foreground="white")])
         ax.add_collection(traces, autolim=False)
     tears = points[np.concatenate([each.torn for each in marks])]
     look: dict[str, Any] = {"lw": 0.8, "ls": (0, (2, 1.2)), "zorder": 5, "gid": "torn"}
@@ -57,10 +57,10 @@ def draw_cloud(ax: Axes, scene: Scene, layer: str, labels: Sequence[Any], paint:
     ax.plot(*tears.mean(axis=1).T, ls="", zorder=5, gid="tears", **TEAR)
 
 
-def draw_ring(ax: Axes, centres: np.ndarray) -> None:
+def draw_ring(ax: Axes, centres: np.ndarray, on_top: bool = True) -> None:
     """Join the means of a ring's classes, in order."""
     closed = np.concatenate([centres, centres[:1]])
-    ax.plot(*closed.T, color=INK, zorder=4, gid="ring", **RING)
+    ax.plot(*closed.T, color=INK, zorder=4 if on_top else 2, gid="ring", **RING)
 
 
 def dot_size(count: int) -> float:

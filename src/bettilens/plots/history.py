@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from bettilens.plots import choice
 from bettilens.plots.barcodes import MOST_LAYERS
 from bettilens.plots.scene import words
+from bettilens.plots.scene.marks import spread
 from bettilens.plots.style import MUTED, NOISE, SERIES, colour, new_figure, plain, styled
 from bettilens.results.history import History
 from bettilens.results.report import Report
@@ -30,7 +31,7 @@ def plot_history(
 
     Args:
         history: `monitor.history`, or any mapping from step to report. A `History` also brings
-            its metrics, such as the loss, and the learned parameters of its activations.
+            its metrics, such as the loss, any drift, and its activations' parameters.
         layers: A name, a glob or several. By default all, up to 60.
         classes: The label or labels whose Betti numbers are summed. By default all.
     """
@@ -54,6 +55,10 @@ def plot_history(
 
     maps = _maps(reports, names, labels)
     panels = [(name, {name: metrics[name]}) for name in list(metrics)[:MOST_METRICS]]
+    drift = _curves(own.drift)
+    followed = np.array([name for name in names if f"rtd/{name}" in drift], object)
+    drifts = {name: drift[f"rtd/{name}"] for name in spread(followed, len(SERIES))}
+    panels += [("drift (RTD)", drifts)] * bool(drifts)
     panels += [("activation\nparameters", parameters)] * bool(parameters)
     heights = [max(1.1, 0.125 * len(names))] * len(maps) + [1.1] * len(panels)
     figure = new_figure(8.5, sum(heights) + 0.15 * len(heights) + 0.9)
@@ -65,8 +70,9 @@ def plot_history(
         _draw_map(ax, np.array(steps), betti, sure, noun, shade)
         ax.set_yticks(range(len(names)), [plain(name, 32) for name in names])
     for ax, (name, curves) in zip(axes[len(maps) :], panels, strict=True):
-        _draw_curves(ax, curves, named=curves is parameters)
-        ax.set_ylabel(name if curves is parameters else plain(name, 18))
+        named = curves is parameters or curves is drifts
+        _draw_curves(ax, curves, named)
+        ax.set_ylabel(name if named else plain(name, 18))
 
     axes[0].set_title(
         f"Betti numbers of {plain(words.whose(last, labels), 70)}", loc="left", weight="bold"
@@ -74,6 +80,7 @@ def plot_history(
     notes = (
         "A dot or ? marks an unsure number." * (not all(sure.all() for _, sure in maps.values())),
         choice.left_out(last, names, last.classes),
+        f"Drift of {len(drifts)} of {len(followed)} layers." * (len(drifts) < len(followed)),
         f"Showing {MOST_METRICS} of {len(metrics)} metrics." * (len(metrics) > MOST_METRICS),
     )
     if any(notes):

@@ -109,7 +109,9 @@ class Strip:
             if any(drawn.hidden):
                 key |= keys.entry("there, but with no bar", INK, marker="D", ms=3)
             if MUTED in drawn.colours:
-                key |= keys.entry(bars.SHOWN_ONLY, MUTED, marker="", ls="-", lw=3)
+                key |= keys.entry(
+                    bars.SHOWN_ONLY, MUTED, marker="", ls="-", lw=3, solid_capstyle="butt"
+                )
         return key
 
 

@@ -87,7 +87,7 @@ export function path(values, x, y) {
 
 function layerNames(scene, x, pitch) {
   const longest = Math.max(...scene.layers.map(({ short }) => short.length));
-  const every = Math.ceil((7 * longest + 8) / pitch);
+  const every = Math.ceil((6.5 * longest + 6) / pitch);
   const look = { y: MARGIN.top + HEIGHT + 16, "text-anchor": "middle" };
   return scene.layers.map(
     ({ short }, i) => i % every === every >> 1 && svg("text", { x: x(i), ...look }, short),

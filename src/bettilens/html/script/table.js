@@ -68,7 +68,7 @@ function reveal(cell, name) {
   const box = byId("summary").parentElement;
   const top = cell.offsetTop - byId("summary").tHead.offsetHeight;
   const bottom = cell.offsetTop + cell.offsetHeight - box.clientHeight;
-  box.scrollTop = Math.min(Math.max(box.scrollTop, bottom), top);
+  if (box.scrollTop > top || box.scrollTop < bottom) box.scrollTop = (top + bottom) / 2;
   if (cell === name) return;
   const right = cell.offsetLeft + cell.offsetWidth - box.clientWidth;
   box.scrollLeft = Math.min(Math.max(box.scrollLeft, right), cell.offsetLeft - name.offsetWidth);

@@ -9,6 +9,12 @@ from bettilens.tracking.feature import Feature
 TWINS = 0.9  # a loop along this share of a component's rows is drawn as that component
 
 
+def positions_of(every: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Where some row numbers stand among others."""
+    order = np.argsort(every)
+    return order[np.searchsorted(every, rows, sorter=order)]
+
+
 class Tracks:
     """The features of one class, each with a colour that it keeps in every layer and picture.
 
@@ -27,7 +33,6 @@ class Tracks:
         self.features = report.features(label)
         self.members = np.flatnonzero(report.row_classes == report.class_index(label))
         self._rows = report.rows[self.members]
-        self._order = np.argsort(self._rows)
         self._at_birth = [self._indices(feature.rows) for feature in self.features]
 
         self._holders: dict[str, np.ndarray] = {}
@@ -87,7 +92,7 @@ class Tracks:
         }
 
     def _indices(self, rows: np.ndarray) -> np.ndarray:
-        return self._order[np.searchsorted(self._rows, rows, sorter=self._order)]
+        return positions_of(self._rows, rows)
 
     def _step_into(self, layer: str) -> np.ndarray:
         """For each member, the component that holds it in a layer, or -1."""

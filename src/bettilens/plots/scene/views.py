@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bettilens.plots.scene.tracks import positions_of
 from bettilens.results.report import Report
 
 # From a little above and to the side, so that units 0 and 1 point nearly as they do in a plane.
@@ -64,14 +65,11 @@ def layer_views(report: Report, layer: str) -> list[View]:
         view = _plane(f"ring {i + 1}" if i else "the ring", ring.coordinates)
         means = (ring.centres[ring.order] - view.middle[:2]) / view.radius
         views.append(replace(view, ring=means, order=tuple(ring.order.tolist())))
-    order = np.argsort(report.rows)
     for label in report.classes:
         for loop in report.features(label):
             if loop.view_layer == layer and loop.angle_rows is not None:
                 places = np.full((len(cloud), 2), np.nan)
-                places[order[np.searchsorted(report.rows, loop.angle_rows, sorter=order)]] = (
-                    loop.view
-                )
+                places[positions_of(report.rows, loop.angle_rows)] = loop.view
                 views.append(replace(_plane(loop.name, places), label=label, loop=loop.name))
     return views
 

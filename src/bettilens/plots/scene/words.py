@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bettilens.persistence.barcode import betti_label
+from bettilens.results.findings import listing
 from bettilens.results.report import Report
 from bettilens.results.text import TINY, verdict_tags
 
@@ -103,7 +104,7 @@ def several(noun: str, names: Sequence[Any], most: int = 6, plural: str | None =
     plural = plural or f"{noun}s"
     if len(names) > most:
         return f"{len(names)} {plural}"
-    return f"{plural} {', '.join(map(str, names[:-1]))} and {names[-1]}"
+    return f"{plural} {listing(names, most)}"
 
 
 def counted(count: int, noun: str = "row") -> str:
