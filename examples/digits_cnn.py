@@ -1,14 +1,14 @@
-"""Train a small CNN on handwritten digits, and report all its layers for the ten classes.
+"""Train a small CNN on handwritten digits, and ask what it does to the held-out ones.
 
 python examples/digits_cnn.py [images.npz]
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
+from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 from torch import nn
 
@@ -49,6 +49,20 @@ def train(model: nn.Module, x: torch.Tensor, y: torch.Tensor, steps: int) -> Non
         optimizer.step()
 
 
+def picture_rows(x: torch.Tensor, strips: dict[str, np.ndarray], most: int = 12) -> Figure:
+    """A strip of images for each list of row numbers, under its title."""
+    figure = Figure(figsize=(7, 0.9 * len(strips)), layout="constrained")
+    for ax, (title, rows) in zip(
+        figure.subplots(len(strips), squeeze=False)[:, 0], strips.items(), strict=True
+    ):
+        strip = torch.cat(list(x[rows[:most]]), dim=2).permute(1, 2, 0)
+        ax.imshow(strip.squeeze(2), cmap="gray_r")
+        ax.set_title(title, loc="left", fontsize=9)
+        ax.set_anchor("W")
+        ax.set_axis_off()
+    return figure
+
+
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
@@ -64,20 +78,39 @@ def main(argv: list[str] | None = None) -> None:
 
     torch.manual_seed(0)
     x, y = load(args.data)
-    held_out = torch.rand(len(x)) < 0.2
+    held_out = torch.rand(len(x)) < 0.4
     model = small_cnn(*x.shape[1:], classes=int(y.max()) + 1)
     train(model, x[~held_out], y[~held_out], args.steps)
-    accuracy = (model(x[held_out]).argmax(1) == y[held_out]).float().mean()
-    print(f"Held-out accuracy: {accuracy:.1%}")
+    x, y = x[held_out], y[held_out]
+    predicted = model(x).argmax(1)
+    print(f"Held-out accuracy: {(predicted == y).float().mean():.1%} of {len(x):,} images\n")
 
-    start = time.perf_counter()
-    report = bl.analyze(model, x, y)
+    report = bl.analyze(model, x, y, metadata={"predicted": predicted})
     print(report)
-    print(f"Analysed {len(x):,} images in {time.perf_counter() - start:.1f} s")
+    rows = report.row_table("relu3").nlargest(12, "overlap")
+    wrong = (rows["class"] != rows.predicted).sum()
+    print(f"\nThe model gets {wrong} of the 12 rows with the most overlap wrong.")
+
+    unlabelled = bl.analyze(model, x, metadata={"label": y})
+    print("\nWithout labels:", unlabelled.findings()[0] if unlabelled.findings() else "one cluster")
+    for layer in unlabelled.layers:
+        print(f"{layer} {len(unlabelled.clusters(layer))}", end=", ")
+
+    among = ", ".join(f"{row['class']} among {row.among}" for _, row in rows.iterrows())
+    strips = {among: rows.index.to_numpy()}
+    for label in report.classes:
+        if len(clusters := report.clusters("relu3", label)) > 1:
+            strips |= {f"Class {label}, cluster {i}": own for i, own in enumerate(clusters)}
     args.out.mkdir(parents=True, exist_ok=True)
     report.save(args.out / "report.npz")
-    bl.plot_barcodes(report).savefig(args.out / "barcodes.png")
-    print(f"Wrote report.npz and barcodes.png to {args.out}")
+    for name, figure in {
+        "measures": bl.plot_measures(report),
+        "overlap": bl.plot_overlap(report, "relu3"),
+        "layers": bl.plot_layers(report),
+        "rows": picture_rows(x, strips),
+    }.items():
+        figure.savefig(args.out / f"{name}.png")
+    print(f"\n\nWrote report.npz and four figures to {args.out}")
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ def test_numbers_are_those_of_betti(report):
 
 
 def test_table_and_data_frame(report):
-    assert str(report).splitlines()[2:5] == [
-        "layer  width  class 0     class 1",
+    assert [line[:32] for line in str(report).splitlines()[-3:]] == [
+        "layer  width  class 0     class ",
         "input  2      (1, 1)      (1, 1)",
         "split  2      (4, 0) cut  (1, 1)",
     ]

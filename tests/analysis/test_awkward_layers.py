@@ -53,7 +53,7 @@ def test_a_report_is_made_and_holds_together(seed, tmp_path):
         for layer, source in report.sources.items():
             now, before = report.betti(layer, label), report.betti(source, label)
             assert now[0] >= 1
-            assert now == before or report.transition(layer, label).kinds
+            assert now == before or report.verdicts(layer, label)
             assert np.less_equal(
                 report.surviving(layer, label), report.surviving(source, label)
             ).all()

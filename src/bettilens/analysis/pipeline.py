@@ -14,6 +14,7 @@ from bettilens.analysis.projection import align, project
 from bettilens.analysis.topology import Topology, find_topology
 from bettilens.estimation.circles.circle import Ring
 from bettilens.estimation.circles.find import class_rings
+from bettilens.estimation.measures import WIDTH, narrowed
 from bettilens.estimation.reading import MAX_ROWS
 from bettilens.results.metadata import Metadata
 from bettilens.results.report import Cell, Report, Settings
@@ -60,7 +61,7 @@ def analyze_arrays(
     rows, spans = choose_rows(first, numbers, settings.max_points)
 
     topology = find_topology(given, rows, spans, settings, n_jobs)
-    jobs = ((given[name][rows], spans, rows) for name in given)
+    jobs = ((_to_measure(given[name], rows), spans, rows) for name in given)
     measured = dict(
         zip(given, run_all(_measure, jobs, n_jobs, "measuring", len(given)), strict=True)
     )
@@ -96,6 +97,11 @@ class _Measured(NamedTuple):
     measures: Measures
     rings: tuple[Ring, ...]
     cloud: np.ndarray
+
+
+def _to_measure(layer: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The chosen rows. Those of a wide layer are narrowed first, which spares a copy of it."""
+    return (narrowed(layer) if layer.shape[1] > 2 * WIDTH else layer)[rows]
 
 
 def _measure(layer: np.ndarray, spans: list[slice], rows: np.ndarray) -> _Measured:

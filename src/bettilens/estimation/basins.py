@@ -23,6 +23,7 @@ class Basins:
         graph: The edges to neighbours, and bridges that make the graph connected.
         borders: Its edges between basins, the one in the densest place first.
         gaps: The length of each of those that is a bridge, and otherwise 0.
+        dimension: The power of the radius by which the density falls.
         bars: The birth and death of each peak by the elder rule, in log density below the first.
     """
 
@@ -49,7 +50,8 @@ class Basins:
         ends = _join(climbed[self.borders], np.arange(len(self.peaks)))
         bars = np.c_[self.radii[self.peaks], np.r_[widths[order], np.inf][ends]]
         spread = distances[distances[:, 0] > 0][:256]
-        self.bars = np.log(bars / bars[0, 0]) * (local_dimension(spread) if len(spread) else 1)
+        self.dimension = local_dimension(spread) if len(spread) else 1.0
+        self.bars = self.dimension * np.log(bars / bars[0, 0])
 
     def _climb(self) -> tuple[np.ndarray, np.ndarray]:
         rows = np.arange(len(self.points))

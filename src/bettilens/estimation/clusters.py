@@ -14,14 +14,16 @@ from bettilens.estimation.measures import narrowed
 from bettilens.estimation.valleys import SETTLED, valley_p_value
 from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.distances import magnitude
-from bettilens.geometry.neighbours import nearest
+from bettilens.geometry.neighbours import nearest, neighbours
 from bettilens.geometry.sampling import distinct_rows
 
 LEVEL = 0.01
 _AXES = 32
 _SAMPLE = 4000  # rows that the peaks are found from
+_FEWEST = 2 * (NEIGHBOURS + 1)
 _NOISE_BARS = 20
 _FEW_POINTS = 100
+_THICK = 3  # the dimension from which a cloud is more than curves and sheets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,17 +56,19 @@ def find_clusters(points: np.ndarray) -> Peaks:
     """The clusters of finite float rows. The order of the rows plays no part."""
     points = narrowed(points)
     first, place = distinct_rows(points)
-    sample = np.repeat(np.arange(len(first)), _copies(np.bincount(place)))[:_SAMPLE]
-    if len(sample) < 2 * (NEIGHBOURS + 1) or sample[-1] == 0:
+    distinct = points[first]
+    sample = np.repeat(np.arange(len(first)), _copies(distinct, np.bincount(place)))[:_SAMPLE]
+    if len(sample) < _FEWEST or len(first) == 1:
         return Peaks(np.array([[0, np.inf]]), np.zeros(1), np.zeros(len(points), np.int32))
-    view = _view(points[first], sample[-1] + 1)
-    basins = Basins(view[sample])
-    roots, p_values = _merge(basins)
+    view = _view(distinct, sample[-1] + 1)
+    sample = sample[_without_near_copies(view[sample])]
+    basins, roots, p_values = _search(view[sample])
 
-    found = np.zeros(len(first), np.int64)
+    found = np.full(len(first), -1)
     found[sample] = labels = vote(roots[basins.labels], basins.near)
-    if len(rest := view[sample[-1] + 1 :]) and labels.any():
-        found[-len(rest) :] = commonest(labels[nearest(basins.points, rest, 5)[1]])
+    if labels.any() and found.min() < 0:
+        found[found < 0] = commonest(labels[nearest(view[sample], view[found < 0], 5)[1]])
+    found = found.clip(min=0)
     sizes, bars = np.bincount(found[place], minlength=len(roots)), basins.bars
     order = np.lexsort((bars[:, 0] - bars[:, 1], -sizes))[: np.count_nonzero(sizes) + _NOISE_BARS]
     numbers = np.zeros(len(roots), np.int32)
@@ -72,16 +76,37 @@ def find_clusters(points: np.ndarray) -> Peaks:
     return Peaks(bars[order], p_values[order], numbers[found[place]])
 
 
-def _copies(counts: np.ndarray) -> np.ndarray:
+def _copies(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """How often each distinct row counts.
 
     A repeated row is no new evidence, and counts once. A point that holds far more rows than the
-    usual one is a peak by itself, and so is each of a few points that all hold many.
+    usual one is a peak by itself, and so is each of a few points that all hold many, unless
+    rounding made them.
     """
     usual = np.median(counts)
     discrete = usual > NEIGHBOURS and len(counts) <= _FEW_POINTS
     heavy = counts > NEIGHBOURS * (1 if discrete else usual)
+    if heavy.sum() > 4 and _is_rounded(distinct):
+        heavy[:] = False
     return np.where(heavy, counts.clip(max=2 * NEIGHBOURS), 1)
+
+
+def _is_rounded(points: np.ndarray) -> bool:
+    """Whether the widest coordinate takes a run of evenly spaced values."""
+    steps = np.diff(np.unique(points[:, np.ptp(points, axis=0).argmax()]))
+    return len(steps) >= 4 and np.isclose(steps[1:], steps[:-1], 1e-3, 0).mean() > 0.5
+
+
+def _without_near_copies(points: np.ndarray) -> np.ndarray:
+    """A mask of one row from each tight group, if rows come in such, as from augmentation."""
+    typical = np.median(neighbours(points, NEIGHBOURS, slice(64))[0], axis=0)
+    (jumps,) = ((typical[1:] > 3 * typical[:-1]) & (typical[:-1] > 0)).nonzero()
+    kept = np.ones(len(points), bool)
+    if len(jumps):
+        distances, near = neighbours(points, jumps[-1] + 1)
+        tight = (distances > 0) & (distances < np.sqrt(typical[jumps[-1] :][:2].prod()))
+        kept = ~(tight & (near < np.arange(len(points))[:, None])).any(axis=1)
+    return kept | (kept.sum() < _FEWEST)
 
 
 def _view(points: np.ndarray, fitted: int) -> np.ndarray:
@@ -99,7 +124,26 @@ def _view(points: np.ndarray, fitted: int) -> np.ndarray:
     return centred.astype(np.float64)
 
 
-def _merge(basins: Basins) -> tuple[np.ndarray, np.ndarray]:
+def _search(points: np.ndarray) -> tuple[Basins, np.ndarray, np.ndarray]:
+    """The basins, with what `_merge` makes of them.
+
+    A network's clusters are often rays that crowd together at the centre, where rows that it is
+    unsure of bridge them. So where there are several, the basins are drawn again with the centre
+    blown up. The valleys between them are still tested on the true points.
+    """
+    basins = Basins(points)
+    roots, p_values = _merge(basins, points)
+    count = len(np.unique(roots[basins.labels]))
+    if count > 2 and basins.dimension > _THICK:
+        centred = points - points.mean(axis=0)
+        again = Basins(centred / np.sqrt(np.linalg.norm(centred, axis=1).clip(1e-300))[:, None])
+        merged = _merge(again, points)
+        if len(np.unique(merged[0][again.labels])) >= count:
+            return again, *merged
+    return basins, roots, p_values
+
+
+def _merge(basins: Basins, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each basin, the highest in its cluster, and the p-value of its shallowest valley.
 
     The two with the most edges between them, for the size of the smaller, are tried first.
@@ -115,7 +159,7 @@ def _merge(basins: Basins) -> tuple[np.ndarray, np.ndarray]:
         a, b = sorted(divmod(int(best), count))
         # No valley could pass between groups that are so closely knit.
         knit = untried[a, b] > NEIGHBOURS / 5 or min(sizes[a], sizes[b]) < NEIGHBOURS
-        p_value = 1.0 if knit else _p_value(basins, roots, ends, a, b)
+        p_value = 1.0 if knit else _p_value(basins, points, roots, ends, a, b)
         if p_value <= LEVEL:
             valleys[a, b] = valleys[b, a] = p_value
             untried[a, b] = untried[b, a] = 0
@@ -130,7 +174,9 @@ def _merge(basins: Basins) -> tuple[np.ndarray, np.ndarray]:
     return roots, np.maximum(p_values, valleys.max(axis=1))
 
 
-def _p_value(basins: Basins, roots: np.ndarray, ends: np.ndarray, a: int, b: int) -> float:
+def _p_value(
+    basins: Basins, points: np.ndarray, roots: np.ndarray, ends: np.ndarray, a: int, b: int
+) -> float:
     signs = (roots == b).astype(np.int8) - (roots == a)
     across = np.flatnonzero(signs[ends[:, 0]] * signs[ends[:, 1]] < 0)
     border, peaks = basins.borders[across], (basins.peaks[a], basins.peaks[b])
@@ -138,7 +184,7 @@ def _p_value(basins: Basins, roots: np.ndarray, ends: np.ndarray, a: int, b: int
     gap = basins.gaps[across].min() / basins.radii[border].max()
     p_value, sides = (1 + gap / 4) ** (-2 * NEIGHBOURS), signs[basins.labels]
     if p_value > SETTLED:
-        valley = valley_p_value(basins.points, basins.graph, sides, border, peaks, NEIGHBOURS)
+        valley = valley_p_value(points, basins.graph, sides, border, peaks, NEIGHBOURS)
         p_value = min(p_value, valley)
     # A valley could have been found at any row.
     return min(p_value * len(sides), 1.0)

@@ -14,7 +14,8 @@ from bettilens._util.equality import SameData
 from bettilens._util.jit import kernel
 
 DRAWN = 32
-_POOL = 128  # rows of each class that the draws come from
+_POOL = 256  # rows of each class that the draws come from; half as many in a wide layer
+_WIDE = 128
 _NEGLIGIBLE = 1e-4  # a chance below this is not followed up
 _BLOCK = 1 << 20  # distances held at once
 
@@ -53,8 +54,8 @@ def find_overlap(classes: list[np.ndarray]) -> Overlap:
         classes: The rows of each class, in an order as good as random.
     """
     sizes = np.array([len(rows) for rows in classes])
-    pools = sizes.clip(max=_POOL)
-    pooled = np.concatenate([rows[:_POOL] for rows in classes])
+    most = _POOL if classes[0].shape[1] <= _WIDE else _POOL // 2
+    pools, pooled = sizes.clip(max=most), np.concatenate([rows[:most] for rows in classes])
     means, variances = np.zeros((2, len(classes), len(classes)))
     rows, row_errors, among = [], [], []
     for own, points in enumerate(classes):
@@ -70,9 +71,13 @@ def find_overlap(classes: list[np.ndarray]) -> Overlap:
         rival[~(largest > 0)] = own
         largest[rival == own] = 0 if sizes[own] > 1 or len(classes) == 1 else np.nan
         # A chance is a weighted vote of neighbours, as sure as a plain one of this many.
-        voters = (pools[own] + pools[rival]) / drawn[rival].clip(min=1) * 2 - 1
+        voters = (pools[own] + pools[rival]) / drawn[rival].clip(min=1) - 1
         rows.append(largest)
-        row_errors.append(np.sqrt(largest * (1 - largest) / voters))
+        variance = largest * (1 - largest) / np.maximum(voters - 1, 1)
+        # Even a vote with no dissent leaves half a voter open.
+        row_errors.append(
+            np.sqrt(variance + (0.5 / voters) ** 2 * (len(classes) > 1)).clip(max=0.5)
+        )
         among.append(rival)
     pairs, errors = (means + means.T) / 2, np.sqrt(variances + variances.T) / 2
     return Overlap(
@@ -105,7 +110,7 @@ def _against_pools(
             near.sort(axis=1)
             slack = 32 * np.finfo(block.dtype).eps * (near + 2 * lengths)
             near[:, -1] = slack[:, -1] = 0
-            _chances(squares, near - slack, near + slack, starts, *missed, chances[part])
+            _chances(squares, near - slack, near + slack, own, starts, *missed, chances[part])
     chances[:, drawn == 0] = np.nan
     chances[:, own] = 0
     return chances.clip(0, 1)
@@ -113,7 +118,7 @@ def _against_pools(
 
 def _none_drawn(pools: np.ndarray, drawn: np.ndarray) -> np.ndarray:
     """`[i, j]` is the chance that `drawn[i]` rows from `pools[i]` miss `j` given ones."""
-    left = pools[:, None] - np.arange(_POOL)
+    left = pools[:, None] - np.arange(pools.max())
     steps = (left - drawn[:, None]).clip(min=0) / left.clip(min=1)
     return np.c_[np.ones(len(pools)), steps.cumprod(axis=1)]
 
@@ -123,6 +128,7 @@ def _chances(
     squares: np.ndarray,
     lows: np.ndarray,
     highs: np.ndarray,
+    own: int,
     starts: np.ndarray,
     own_missed: np.ndarray,
     other_missed: np.ndarray,
@@ -132,12 +138,12 @@ def _chances(
 
     A rival between that neighbour's `lows` and `highs` is tied with it, and counts half.
     """
-    for row in range(len(squares)):
-        for other in range(len(starts) - 1):
+    for other in range(len(starts) - 1):
+        last = 0
+        while last + 2 < lows.shape[1] and own_missed[other, last + 1] > _NEGLIGIBLE:
+            last += 1
+        for row in range(len(squares) if other != own else 0):
             rivals, total = squares[row, starts[other] : starts[other + 1]], 0.0
-            last = 0
-            while last + 2 < lows.shape[1] and own_missed[other, last + 1] > _NEGLIGIBLE:
-                last += 1
             for rank in range(last, -1, -1):
                 low, high = lows[row, rank], highs[row, rank]
                 nearer = as_near = np.int32(0)

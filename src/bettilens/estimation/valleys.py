@@ -39,10 +39,13 @@ def valley_p_value(
         peaks: The densest row of each group.
         least: The fewest rows that make a side.
     """
-    left, right = (_near(*graph, sides, row, 0) for row in border[0])
-    # A saddle in a narrow inlet of one side reaches little of that side.
-    if 2 * min(len(left), len(right)) < (most := max(len(left), len(right))):
-        left, right = (_near(*graph, sides, row, most // 2) for row in border[0])
+    for saddle in border[:8]:  # one that leads into a pocket of the other side will not do
+        left, right = (_near(*graph, sides, row, 0) for row in saddle)
+        # A narrow inlet of one side reaches little of it.
+        if 2 * min(len(left), len(right)) < (most := max(len(left), len(right))):
+            left, right = (_near(*graph, sides, row, most // 2) for row in saddle)
+        if min(len(left), len(right)) >= least:
+            break
     p_value = _valley_on_line(points, graph, left, right, least, _NECK)
     # With many rows or few dimensions, a valley is many hops wide.
     if p_value > SETTLED and len(left) + len(right) < 0.75 * np.count_nonzero(sides):
@@ -73,11 +76,11 @@ def _valley_on_line(
         best, beyond = min(best, p_value), line > place
         if not SETTLED < p_value < 0.05:
             break
-    # A bent cloud can look thin on a line where it is not.
+    if best > 1e-3:
+        return 1.0
+    # A bent cloud can look thin on a line where it is not. The graph must be thin there too.
     splits = (left, right), (rows[~beyond], rows[beyond])
-    return (
-        best if best < 1e-3 and any(_neck(points, graph, *two) <= neck for two in splits) else 1.0
-    )
+    return best if any(_neck(points, graph, *two) <= neck for two in splits) else 1.0
 
 
 @kernel

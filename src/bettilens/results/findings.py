@@ -111,7 +111,8 @@ def _steepest(means: np.ndarray) -> tuple[int, int]:
 
 def _pairs(report: "Report", layer: str, overlap: Overlap) -> Iterator[str]:
     mixed = np.flatnonzero((overlap.pairs > _APART) & (overlap.pairs > 2 * overlap.pair_errors))
-    if len(mixed) and len(report.classes) > 2:
+    above = overlap.pairs - np.nanmean(overlap.pairs) > overlap.pair_errors
+    if above[mixed].any():  # or else no pair stands out
         a, b = np.triu_indices(len(report.classes), 1)
         pairs = [
             f"{report.classes[a[i]]} with {report.classes[b[i]]} "
@@ -142,7 +143,7 @@ def _rows(report: "Report", layer: str, overlap: Overlap) -> Iterator[str]:
 
 
 def _clusters(report: "Report") -> Iterator[str]:
-    """The classes with more clusters than components, those of the deepest layers first."""
+    """The classes with several clusters, those of the deepest layers first."""
     layers, found = report.layers, []
     level = 0.05 / (len(layers) * len(report.classes))  # any cell could have been the one
     for i, label in enumerate(report.classes):
@@ -150,8 +151,10 @@ def _clusters(report: "Report") -> Iterator[str]:
         for end, own in reversed(list(enumerate(peaks))):
             if own is None or own.count == 1:
                 continue
-            components = max(report.betti(layers[end], label)[0], 1)
-            if (own.p_values[: own.count] <= level).sum() > components:
+            # That curves and sheets fall into their components is no news.
+            thin = report.cells[layers[end]][i].dimension < 3 and not report.metadata
+            expected = report.betti(layers[end], label)[0] if thin else 1
+            if (own.p_values[: own.count] <= level).sum() > max(expected, 1):
                 start = end
                 while start and (before := peaks[start - 1]) and before.count == own.count:
                     start -= 1

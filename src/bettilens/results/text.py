@@ -1,5 +1,6 @@
 """A report on one screen: its findings, a table of its layers, and its notes."""
 
+import re
 import textwrap
 from collections import Counter
 from html import escape
@@ -24,7 +25,7 @@ LINE_WIDTH = 100
 MOST_LINES = 50
 _MOST_STEP_SENTENCES = 12
 _FEWEST_LAYERS = 8
-_NAME_WIDTH = 36
+_NAME_WIDTH = 40
 _TWINS = 0.58
 
 
@@ -64,23 +65,35 @@ def findings(report: "Report") -> list[str]:
 
 def _step_sentences(report: "Report") -> list[str]:
     """Each thing that steps did, said once for all the classes that it befell."""
-    told: list[tuple[bool, str]] = []
+    told: list[tuple[int, str]] = []
     for layer in report.layers:
-        alike: dict[str, list[tuple[Any, str]]] = {}
+        alike: dict[tuple[int, str], list[tuple[Any, str]]] = {}
         for label in report.classes:
             for sentence in verdicts(report, layer, label):
-                key = sentence.replace(report.class_name(label), "\0")
+                key = _doubt(report, layer, label), sentence.replace(report.class_name(label), "\0")
                 alike.setdefault(key, []).append((label, sentence))
-        for (label, sentence), *rest in alike.values():
+        for (doubt, _), ((_, sentence), *rest) in alike.items():
             if len(rest) == 1:
                 sentence += f"; likewise {report.class_name(rest[0][0])}"
             elif rest:
                 sentence += f"; likewise classes {listing((other for other, _ in rest), 5)}"
-            told.append((not verdict_tags(report.transition(layer, label)), sentence))
-    # Glue and cut come before what only the sample's resolution decides.
-    kept = sorted(sorted(range(len(told)), key=lambda i: told[i][0])[:_MOST_STEP_SENTENCES])
-    more = f"... and {len(told) - len(kept):,} more: see report.verdicts(layer, label)"
-    return [told[i][1] for i in kept] + [more] * (len(kept) < len(told))
+            told.append((doubt, sentence))
+    firm = sorted((doubt, i) for i, (doubt, _) in enumerate(told) if doubt < 2)
+    kept = [told[i][1] for i in sorted(i for _, i in firm[:_MOST_STEP_SENTENCES])]
+    if rest_count := len(told) - len(kept):
+        what = "more on what steps did" if len(firm) > len(kept) else "on changes that are unsure"
+        kept.append(f"report.verdicts(layer, label) has {rest_count:,} {what}.")
+    return kept
+
+
+def _doubt(report: "Report", layer: str, label: Any) -> int:
+    """0 for a step that glued or cut, 1 for another between sure numbers, and otherwise 2."""
+    step = report.transition(layer, label)
+    if verdict_tags(step) or len(step.mixed) or (step.before and verdict_tags(step.before)):
+        return 0
+    return 1 + (
+        "unsure" in (report.certainty(end, label) for end in (report.sources[layer], layer))
+    )
 
 
 class _Screen(NamedTuple):
@@ -183,7 +196,7 @@ def _class_columns(report: "Report", rows: list[list[str]], room: int) -> list[l
 
 
 def _tally(classes: list[Any], texts: list[str], room: int) -> str:
-    """Such as "97 are (1, 0); class 4 is (2, 0); 2 more"."""
+    """Such as "97 are (1, 0); class 4 is (2, 0); 2 others"."""
     counts = Counter(texts).most_common()
     if len(counts) == 1:
         return f"all {texts[0]}"
@@ -195,17 +208,18 @@ def _tally(classes: list[Any], texts: list[str], room: int) -> str:
     ]
     for kept in range(min(len(parts), 4), 0, -1):
         rest = sum(count for _, count in counts[kept:])
-        line = "; ".join(parts[:kept] + [f"{rest} more"] * (rest > 0))
+        line = "; ".join(parts[:kept] + [f"{rest} other{'s' * (rest > 1)}"] * (rest > 0))
         if len(line) <= room:
             break
     return line
 
 
 def _shortened(name: Any, most: int = _NAME_WIDTH) -> str:
-    """A name with its middle left out, if it is long. Layers differ most at their ends."""
-    text = printable(name)
-    head = most // 4
-    return text if len(text) <= most else f"{text[:head]}...{text[head + 3 - most :]}"
+    """A name that fits. Its long words give way first, since layers differ in their numbers."""
+    text, count = printable(name), 1
+    while len(text) > most and count:
+        text, count = re.subn(r"([^\W\d]{3})[^\W\d]{2,}", r"\1~", text, count=1)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}~{text[-(most // 2) :]}"
 
 
 def _width(columns: list[list[str]]) -> int:
