@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves
 
 from bettilens.steps.program import Kind
 
@@ -87,10 +87,13 @@ class Operation:
     output: int | None = 0
 
     def _filled(self, parents: Sequence[Tensor]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        def fill(leaf: Any) -> Any:
-            return parents[leaf.position] if isinstance(leaf, Argument) else leaf
+        def fill(value: Any) -> Any:
+            if type(value) in (tuple, list):
+                return type(value)(map(fill, value))
+            return parents[value.position] if isinstance(value, Argument) else value
 
-        return tree_map(fill, self.arguments)
+        args, kwargs = self.arguments
+        return fill(args), {key: fill(value) for key, value in kwargs.items()}
 
     def __call__(self, *parents: Tensor) -> Tensor:
         args, kwargs = self._filled(parents)
@@ -98,8 +101,10 @@ class Operation:
         if isinstance(function, str):
             function = attrgetter(function) if self.name == "get" else getattr(Tensor, function)
         if self.output is not None:
-            results = tree_leaves(function(*args, **kwargs))
-            return [each for each in results if isinstance(each, Tensor)][self.output]
+            result = function(*args, **kwargs)
+            if isinstance(result, Tensor):
+                return result
+            return [each for each in tree_leaves(result) if isinstance(each, Tensor)][self.output]
         written = args[0] + parents[0].new_zeros(())  # a copy, with a row for each sample
         function(written, *args[1:], **kwargs)
         return written

@@ -41,14 +41,6 @@ class Pieces(NamedTuple):
         jumping = self.rises != 0
         return np.where(jumping, self.breaks, np.inf)[jumping.any(axis=1)]
 
-    def lines(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The slope and offset of the piece in which each value lies."""
-        slopes, offsets = self.slopes[0], self.offsets[0]
-        for at, slope, offset in zip(self.breaks, self.slopes[1:], self.offsets[1:], strict=True):
-            beyond = x >= at
-            slopes, offsets = np.where(beyond, slope, slopes), np.where(beyond, offset, offsets)
-        return np.broadcast_to(slopes, x.shape), np.broadcast_to(offsets, x.shape)
-
 
 @dataclass(frozen=True, eq=False)
 class Activation:

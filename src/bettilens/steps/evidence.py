@@ -46,10 +46,9 @@ class _Motion:
         self.gains = gains = pair_distances(y, self.edges) / self.lengths
         self.usual = usual = float(np.median(gains[gains > 0])) if gains.any() else 1.0
         self.parted = _gaps(new, self.edges) > 1
-        # An elementwise step keeps its units of length, so it stretches only with a slope above 1.
         self.pulled = gains > STEEP * usual
-        if self.pulled.any() and step.elementwise:
-            self.pulled &= gains > 1.5
+        if self.pulled.any() and step.keeps_lengths:
+            self.pulled &= gains > 1.5  # a gentle slope stretches nothing, however flat the rest
 
         self.same, joined = _coincident(old, new), _edges(new)
         gaps = _gaps(old, joined)

@@ -51,9 +51,18 @@ class KnownStep(Step):
     def continuous(self) -> bool:
         return all(self.program.nodes[index].continuous for index in self._nodes)
 
+    @property
+    def keeps_lengths(self) -> bool:
+        return self.activation is not None
+
+    @cached_property
+    def loses_nothing(self) -> bool:
+        """Whether it is one-to-one on any rows."""
+        return all(map(self.program.one_to_one, self._nodes))
+
     @cached_property
     def one_to_one(self) -> bool:
-        if all(map(self.program.one_to_one, self._nodes)):
+        if self.loses_nothing:
             return True
         # It may still lose nothing of these rows, which only a straight step's arrays can show.
         straight = all(self.program.nodes[index].straight for index in self._nodes)
@@ -68,7 +77,7 @@ class KnownStep(Step):
     def coincidences(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
         pairs = _newly_equal(self.x[rows], self.y[rows])
         involved = np.unique(pairs)
-        if not len(pairs) or all(map(self.program.one_to_one, self._nodes)):
+        if not len(pairs) or self.loses_nothing:
             return pairs[:0], involved
         if not self.program.affords(len(involved), [self.target]):
             return super().coincidences(rows)

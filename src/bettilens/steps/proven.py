@@ -35,7 +35,7 @@ def examine_images(
         units += cutting_units(step.activation.pieces, step.own_input(inputs[torn]), torn)
     return replace(
         moved(step, rows, before, after, glued, torn),
-        one_to_one=not len(glued) and step.one_to_one,
+        one_to_one=step.loses_nothing,
         units=by_count(units),
         rounded=rounded,
         witnesses=witnesses(step.sample_shape, meetings, jumps),

@@ -61,6 +61,11 @@ class Step:
         return self._units is not None
 
     @property
+    def keeps_lengths(self) -> bool:
+        """Whether lengths before and after it are in one unit, as they are for an activation."""
+        return self.elementwise
+
+    @property
     def folds(self) -> np.ndarray:
         """A mask of the units of an elementwise step that are not monotone."""
         assert self._units is not None

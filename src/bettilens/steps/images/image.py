@@ -99,4 +99,5 @@ def few_columns(values: np.ndarray, most: int) -> np.ndarray:
     width = values.shape[-1]
     if width <= most:
         return values
-    return values @ np.random.default_rng(0).normal(0, most**-0.5, (width, most))
+    view = np.random.default_rng(0).normal(0, most**-0.5, (width, most))
+    return (values.reshape(-1, width) @ view).reshape(*values.shape[:-1], most)

@@ -10,6 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from bettilens._util.jit import kernel
+from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.sampling import spread_out
 from bettilens.steps.activation import Pieces
 from bettilens.steps.images.arrangement import DOUBT, arrange
@@ -28,7 +30,7 @@ _CURVED_TOLERANCE = 1e-11
 _SLIVER = 1e-11  # a smaller share of a segment is rounding
 _CHORD = 1e-4  # how far a chord may lie from a curved image, as a share of the layer's size
 _HALVINGS = 12
-_COLUMNS, _SIZE_COLUMNS = 6, 64
+_COLUMNS, _SIZE_COLUMNS = 6, 12
 
 
 def polygon_images(
@@ -95,7 +97,7 @@ class _Push:
                 )
             states[index] = image, shape
             if index in targets:
-                sizes = image.sizes(self.parts, few_columns(self.ends[index], _SIZE_COLUMNS))
+                sizes = image.sizes(self.parts, _widest_view(self.ends[index]))
                 yield index, Evidence(image, replace(shape, sizes=sizes))
             self.ends = {k: ends for k, ends in self.ends.items() if last_use.get(k, 0) > index}
 
@@ -154,21 +156,12 @@ class _Push:
         return values
 
     def _by_pieces(self, node: Node, pieces: Pieces) -> np.ndarray:
-        starts, stops = np.moveaxis(self.ends[node.parents[0]], 1, 0)
-        segments, shares = [np.empty(0, np.int64)], [np.empty(0)]
-        for at in pieces.breaks:
-            at = np.broadcast_to(at, starts.shape)
-            crossing = np.nonzero((starts < at) != (stops < at))
-            segments.append(crossing[0])
-            shares.append((at[crossing] - starts[crossing]) / (stops[crossing] - starts[crossing]))
-        self.divide(np.concatenate(segments), np.concatenate(shares))
-
+        tables = [np.broadcast_to(part, (len(part), node.width)).copy() for part in pieces]
+        self.divide(*_crossings(self.ends[node.parents[0]], tables[0]))
         ends = self.ends[node.parents[0]]
-        middles = ends.mean(axis=1)
-        slopes, offsets = pieces.lines(middles)
-        values = ends * slopes[:, None] + offsets[:, None]
+        values = _straight_images(ends, *tables)
         for at in pieces.jumps:  # A segment that lies in a jump has the value at that very point.
-            if (resting := (middles == at)[:, None]).any():
+            if (resting := (ends[:, :1] == at) & (ends[:, 1:] == at)).any():
                 values = np.where(resting, self._run(node, True), values)
         return values
 
@@ -208,3 +201,42 @@ class _Push:
 def _betti(ends: np.ndarray, tolerance: float) -> tuple[int, int]:
     edges, _, component = graph_of(arrange(ends, tolerance).vertices)
     return betti_of(edges, component)
+
+
+def _widest_view(ends: np.ndarray) -> np.ndarray:
+    """Segments in the few directions that hold nearly all of their spread."""
+    if ends.shape[2] <= _SIZE_COLUMNS:
+        return ends
+    sample = ends[spread_out(len(ends), 4 * _SIZE_COLUMNS), 0]
+    axes = principal_axes(sample - sample.mean(axis=0), _SIZE_COLUMNS)[1]
+    return (ends.reshape(-1, len(axes)) @ axes).reshape(len(ends), 2, -1)
+
+
+@kernel
+def _crossings(ends: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The segments that cross a unit's break, and how far along."""
+    segments, shares = [np.int64(0) for _ in range(0)], [0.0 for _ in range(0)]
+    for i in range(len(ends)):
+        for at in breaks:
+            for k in range(len(at)):
+                start, stop = ends[i, 0, k], ends[i, 1, k]
+                if (start < at[k]) != (stop < at[k]):
+                    segments.append(i)
+                    shares.append((at[k] - start) / (stop - start))
+    return np.array(segments), np.array(shares)
+
+
+@kernel
+def _straight_images(
+    ends: np.ndarray, breaks: np.ndarray, slopes: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """Each segment under the lines of the pieces in which its middle lies."""
+    values = np.empty(ends.shape)
+    for i in range(len(ends)):
+        for k in range(ends.shape[2]):
+            piece, middle = 0, (ends[i, 0, k] + ends[i, 1, k]) / 2
+            for j in range(len(breaks)):
+                piece += middle >= breaks[j, k]
+            for side in range(2):
+                values[i, side, k] = ends[i, side, k] * slopes[piece, k] + offsets[piece, k]
+    return values
