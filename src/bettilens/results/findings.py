@@ -111,8 +111,9 @@ def _steepest(means: np.ndarray) -> tuple[int, int]:
 
 def _pairs(report: "Report", layer: str, overlap: Overlap) -> Iterator[str]:
     mixed = np.flatnonzero((overlap.pairs > _APART) & (overlap.pairs > 2 * overlap.pair_errors))
-    above = overlap.pairs - np.nanmean(overlap.pairs) > overlap.pair_errors
-    if above[mixed].any():  # or else no pair stands out
+    mean = np.nanmean(overlap.pairs)
+    standing_out = overlap.pairs - mean > np.minimum(2 * overlap.pair_errors, mean / 3)
+    if standing_out[mixed].any():
         a, b = np.triu_indices(len(report.classes), 1)
         pairs = [
             f"{report.classes[a[i]]} with {report.classes[b[i]]} "
