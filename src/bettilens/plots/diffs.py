@@ -35,9 +35,7 @@ def _split_stem(names: list[str]) -> tuple[str, list[str]]:
         stem = stem.rpartition(".")[0]
     if not stem:
         return "layer", names
-    return f"{plain(stem, 40)}.*", [
-        name.removeprefix(stem) if "." in name else name for name in names
-    ]
+    return f"{plain(stem, 40)}.*", [name.removeprefix(f"{stem}.") for name in names]
 
 
 @styled
@@ -97,7 +95,7 @@ def plot_diff_map(
             text = f"{value:.0f}" if abs(value) >= 10 else f"{value:.2f}"
             ax.text(column, row, text, ha="center", va="center", size=7, c="w" if dark else "k")
     (left, befores), (below, afters) = (_split_stem(list(names)) for names in values.axes)
-    name_depths(ax, afters, min(2 * width, _MOST_NAMES))
+    name_depths(ax, afters, min(4 * width, _MOST_NAMES))
     rows = range(0, height, -(-height // _MOST_NAMES))
     ax.set_yticks(rows, [plain(befores[row], 28) for row in rows])
     ax.set(xlabel=f"after: {below}", ylabel=f"before: {left}")
