@@ -79,7 +79,7 @@ def test_hulls_meet_where_a_linear_program_says():
         pairs = np.transpose(np.triu_indices(12, 1))
         hulls = Hulls(Sets(7 * np.arange(13), np.arange(84)), points)
         means = clouds.mean(axis=1, keepdims=True)
-        for (a, b), level in zip(pairs, hulls.meet(pairs)[0], strict=True):
+        for (a, b), level in zip(pairs, hulls.meet(pairs).levels, strict=True):
             for tried in {level - 1, level} & set(range(APART)):
                 grown = means + DILATIONS[tried] * (clouds - means)
                 system = np.r_[np.c_[grown[a].T, -grown[b].T], np.eye(2).repeat(7, axis=1)]

@@ -6,9 +6,13 @@ import numpy as np
 
 from bettilens.representations import Representations
 from bettilens.steps.known import KnownStep
+from bettilens.steps.program import Program
 from bettilens.steps.step import Step
 
-_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
+INPUT = "input"
+# How far rounding may move a layer, as a share of its size. An accelerator may multiply float32
+# with ten bits.
+_ERRORS = {"float32": 0.005, "float16": 0.06, "bfloat16": 0.18}
 
 
 class StepSource:
@@ -23,31 +27,11 @@ class StepSource:
 
     def __init__(self, given: Representations, rows: np.ndarray) -> None:
         self._given, self._rows = given, rows
-        first = next(iter(given.arrays))
-        self.program, self.nodes = given.program, {}
-        self.inputs = given.arrays[first][rows if given.program else rows[:0]]
-        self.coordinates = False
-        if given.program is None or given.program.layers.get(first) != 0:
-            self.program = None
-            return
-        whole = {
-            k: v
-            for k, v in given.arrays.items()
-            if k not in given.pooled and k not in given.sketched
-        }
-        program = given.program if first in whole else replace(given.program, sample_shape=None)
-        if program.sample_shape is not None:
-            epsilon = max(
-                _EPSILONS.get(name, 2.0**-23) for name in [*given.float_types.values(), ""]
-            )
-            program = program.checked(whole, epsilon)
-        self.program = program
-        self.nodes = {
-            k: program.layers[k]
-            for k in given.arrays
-            if k in program.layers and k not in given.pooled
-        }
-        self.coordinates = program.takes_coordinates and first in self.nodes
+        self.program = program = _checked(given)
+        layers = program.layers if program else {}
+        self.nodes = {name: node for name, node in layers.items() if name not in given.pooled}
+        self.inputs = given.arrays[INPUT][rows] if program else np.empty((0, 0))
+        self.coordinates = program is not None and program.takes_coordinates and INPUT in self.nodes
 
     def step(self, name: str) -> Step | None:
         """The step into an array, or None if that array is no function of its source."""
@@ -62,3 +46,17 @@ class StepSource:
             return None
         sketched = source in given.sketched or name in given.sketched
         return KnownStep(x, y, self.program, ends, self.inputs, sketched)
+
+
+def _checked(given: Representations) -> Program | None:
+    """The program, for the arrays that are there and that it reproduces."""
+    program = given.program
+    if program is None or next(iter(given.arrays)) != INPUT:
+        return None
+    layers = {name: program.layers[name] for name in given.arrays if name in program.layers}
+    reduced = given.pooled | given.sketched.keys()
+    if INPUT in reduced or program.sample_shape is None:
+        return replace(program, layers=layers, sample_shape=None)
+    error = max(_ERRORS.get(name, _ERRORS["float32"]) for name in [*given.float_types.values(), ""])
+    whole = {name: array for name, array in given.arrays.items() if name not in reduced}
+    return replace(program, layers=layers).checked(whole, error)

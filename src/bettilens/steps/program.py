@@ -170,10 +170,11 @@ class Program:
             index = earlier
         return proven & apart(values[self.core(source)])
 
-    def checked(self, arrays: Mapping[str, np.ndarray], epsilon: float) -> "Program":
+    def checked(self, arrays: Mapping[str, np.ndarray], error: float) -> "Program":
         """The program without the layers in which it does not give the captured rows.
 
-        `arrays` starts with the input, and `epsilon` is that of the coarsest float type.
+        `arrays` starts with the input, and `error` is the share of a layer's size that rounding
+        can explain.
         """
         (_, x), *rest = arrays.items()
         known = {name: self.layers[name] for name, _ in rest if name in self.layers}
@@ -183,9 +184,7 @@ class Program:
             values = self.run(x[rows], known.values()) if known else {}
         except (RuntimeError, ValueError, IndexError):  # an operation that takes no other batch
             return replace(self, sample_shape=None)
-        wrong = {
-            at for name, at in known.items() if _differ(values[at], arrays[name][rows], epsilon)
-        }
+        wrong = {at for name, at in known.items() if _differ(values[at], arrays[name][rows], error)}
         layers = (
             {k: at for k, at in self.layers.items() if wrong.isdisjoint(self.ancestors([at]))}
             if wrong
@@ -194,9 +193,9 @@ class Program:
         return replace(self, layers=layers)
 
 
-def _differ(exact: np.ndarray, captured: np.ndarray, epsilon: float) -> bool:
+def _differ(exact: np.ndarray, captured: np.ndarray, error: float) -> bool:
     """Whether rounding cannot explain a difference. It can put a few rows across a jump."""
     if exact.shape != captured.shape:
         return True
     errors = np.sort(np.abs(exact - captured).max(axis=1))
-    return not errors[len(errors) * 3 // 4] <= 2 * epsilon**0.5 * np.abs(exact).max()
+    return not errors[len(errors) * 3 // 4] <= error * np.abs(exact).max()

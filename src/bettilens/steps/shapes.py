@@ -52,50 +52,51 @@ def true_shapes(
     if not filled and not (sum(start.betti) > 1 and all(start.confident)):
         return Shapes({}, {}, {})
 
-    targets = set(nodes.values())
-    exact: dict[int, Evidence] = {}
-    estimated: dict[int, Evidence] = {}
-    if filled and program.affords(len(points), [0]):
-        if (polygon := find_polygon(points, first)) is not None:
-            exact = polygon_images(program, points, polygon, targets)
-        wanted = any(
-            program.affords(len(points), [index]) for index in targets - exact.keys() - {0}
-        )
-        if wanted and (nerve := input_nerve(points, first)) is not None:
-            estimated = patch_images(program, nerve, start, targets)
-
+    exact, estimated = _images(program, set(nodes.values()), points, first) if filled else ({}, {})
     shapes: dict[str, Shape] = {}
     fallbacks: dict[str, str] = {}
     for name, reading in readings.items():
-        shown, source = Shape.shown_by(reading.barcode), sources.get(name, "")
-        node = nodes.get(name, -1)
-        steps = program.between(nodes[source], node) if source in nodes and node >= 0 else None
+        shown, source, node = (
+            Shape.shown_by(reading.barcode),
+            sources.get(name, ""),
+            nodes.get(name),
+        )
+        known = source in nodes and node is not None
+        steps = program.between(nodes[source], nodes[name]) if known else None
         if node in exact:
             shapes[name] = _like(shown, exact[node].shape, (0, True))
-        elif steps is not None and all(map(program.embeds, steps)):
+            continue
+        if steps is not None and all(map(program.embeds, steps)):
             evidence = "exact" if shapes[source].evidence == "exact" else "carried"
-            shapes[name] = replace(shapes[source], evidence=evidence, sizes=())
-        elif node > 0 and node in estimated:
+            shape = replace(shapes[source], evidence=evidence, sizes=())
+        elif node and node in estimated:
             unchanged = estimated[node].image is estimated[0].image
-            voids = start if unchanged else replace(shown, confident=(False,) * len(shown.betti))
-            shapes[name] = _like(
-                shown,
-                replace(estimated[node].shape, evidence="estimated"),
-                (voids.betti[-1], voids.confident[-1]),
+            voids = (
+                (start.betti[-1], start.confident[-1]) if unchanged else (shown.betti[-1], False)
             )
+            shape = replace(_like(shown, estimated[node].shape, voids), evidence="estimated")
             fallbacks |= {name: "estimated"} if exact else {}
         else:
-            shapes[name] = shown
-            fallbacks |= {name: "read"} if node else {}
-        if (
-            steps is not None
-            and node not in exact
-            and all(program.nodes[i].continuous for i in steps)
-        ):
-            shapes[name] = _no_more_components(shapes[name], shapes[source])
+            shape = shown
+            fallbacks |= {name: "read"} if node != 0 else {}
+        shapes[name] = shape if steps is None else _possible(shape, shapes[source], program, steps)
     fullest = max(exact, estimated, key=len)
     images = {name: fullest[index].image for name, index in nodes.items() if index in fullest}
     return Shapes(shapes, images, fallbacks)
+
+
+def _images(
+    program: Program, targets: set[int], points: np.ndarray, reading: Reading
+) -> tuple[dict[int, Evidence], dict[int, Evidence]]:
+    """A class's images as a polygon, and where those do not reach every target, as patches."""
+    if not program.affords(len(points), [0]):
+        return {}, {}
+    polygon = find_polygon(points, reading)
+    exact = {} if polygon is None else polygon_images(program, points, polygon, targets)
+    missing = any(program.affords(len(points), [index]) for index in targets - exact.keys() - {0})
+    if not missing or (nerve := input_nerve(points, reading)) is None:
+        return exact, {}
+    return exact, patch_images(program, nerve, Shape.shown_by(reading.barcode), targets)
 
 
 def _dimension(points: np.ndarray) -> float:
@@ -118,10 +119,12 @@ def _like(shown: Shape, shape: Shape, voids: tuple[int, bool]) -> Shape:
     return Shape(betti[:size], confident[:size], shape.evidence, sizes)
 
 
-def _no_more_components(shape: Shape, source: Shape) -> Shape:
-    """A continuous step adds no component, whatever the distances after it show."""
-    if shape.betti[0] <= source.betti[0]:
+def _possible(shape: Shape, source: Shape, program: Program, steps: list[int]) -> Shape:
+    """A continuous step adds no component and a one-to-one step removes none, whatever is shown."""
+    added = shape.betti[0] > source.betti[0] and all(program.nodes[i].continuous for i in steps)
+    removed = shape.betti[0] < source.betti[0] and all(map(program.one_to_one, steps))
+    if not (added or removed):
         return shape
     sure = source.confident[0] and source.betti[0] == 1
-    rest = (False,) * (len(shape.betti) - 1)  # they were counted in a complex with a false gap
+    rest = (False,) * (len(shape.betti) - 1)  # they were counted in the same false complex
     return Shape((source.betti[0], *shape.betti[1:]), (sure, *rest), "estimated")

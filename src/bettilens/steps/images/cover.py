@@ -11,12 +11,10 @@ from bettilens.estimation.reading import Reading
 from bettilens.geometry.distances import pair_distances
 from bettilens.geometry.graphs import adjacency
 from bettilens.steps.images.hulls import APART, Hulls, Sets
-from bettilens.steps.images.image import few_columns
 from bettilens.steps.images.nerve import Cover, Nerve
 
 MAX_PATCHES = 2_000
 USUAL_PATCHES = 300
-COLUMNS = 8
 _MAX_HOPS = 8
 
 
@@ -26,10 +24,10 @@ def input_nerve(points: np.ndarray, reading: Reading) -> Nerve | None:
     for cover in _covers(points.astype(np.float64), reading):
         patches, count = cover.patches, cover.patches.size
         levels = np.where(sharing(patches), 0, APART).astype(np.int8)
-        hulls = Hulls(patches, few_columns(cover.points, COLUMNS))
+        hulls = Hulls(patches, cover.points)
         pairs = hulls.candidates()
         pairs = pairs[levels[*pairs.T] > 0]
-        levels[*pairs.T] = levels[*pairs.T[::-1]] = hulls.meet(pairs)[0]
+        levels[*pairs.T] = levels[*pairs.T[::-1]] = hulls.meet(pairs).levels
         side, found_in = np.zeros(len(points), np.int64), np.zeros((count, count), np.int16)
         nerve = Nerve(cover, side, patches, np.arange(count), levels, found_in)
         if nerve.betti[: len(wanted)] == wanted:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import kernel
+from bettilens.steps.images.image import few_columns
 
 # Hulls are shrunk or grown about their means by these factors. A pair's level is the position of
 # the first at which they meet.
@@ -12,6 +13,7 @@ DILATIONS = np.array([0.8, 1.0, 1.25])
 APART = len(DILATIONS)
 _TOUCH = 1e-7  # for points of unit deviation
 _ROUNDS = 64
+_COLUMNS = 8
 
 
 class Sets(NamedTuple):
@@ -36,11 +38,29 @@ class Sets(NamedTuple):
         return sums / np.diff(self.starts)[:, None]
 
 
+class Contacts(NamedTuple):
+    """Pairs of sets, their levels, and where they meet: at `(k, c)` weights on `(k, 2, c)` rows."""
+
+    pairs: np.ndarray
+    levels: np.ndarray
+    corners: np.ndarray
+    weights: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Contacts":
+        return Contacts(*(part[chosen] for part in self))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The rows between which they meet."""
+        return np.unique(self.corners.transpose(0, 2, 1)[self.weights > 0])
+
+
 class Hulls:
-    """The hulls of sets of rows, of a few columns each."""
+    """The hulls of sets of rows."""
 
     def __init__(self, sets: Sets, points: np.ndarray) -> None:
         # Meeting is the same in any linear view, and a round one treats all directions alike.
+        points = few_columns(points, _COLUMNS)
         centred = points - points.mean(axis=0)
         _, gains, axes = np.linalg.svd(centred, full_matrices=False)
         floor = 1e-6 * np.abs(points).max() or 1
@@ -59,14 +79,13 @@ class Hulls:
             reach &= lows[:, None] <= highs + _TOUCH
         return np.argwhere(np.triu(reach & reach.T, 1))
 
-    def meet(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each pair's level; and where they meet, as `(k, 2, c)` rows and `(k, c)` weights."""
+    def meet(self, pairs: np.ndarray) -> Contacts:
         size = self._means.shape[1] + 2
         levels, weights = np.full(len(pairs), APART), np.zeros((len(pairs), size))
         corners = np.zeros((len(pairs), 2, size), np.int64)
         pairs = np.ascontiguousarray(pairs, np.int64)
         _levels(self._means, self._offsets, self.sets.starts, pairs, levels, corners, weights)
-        return levels, self.sets.members[corners], weights
+        return Contacts(pairs, levels, self.sets.members[corners], weights)
 
 
 @kernel

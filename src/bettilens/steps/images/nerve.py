@@ -132,13 +132,9 @@ class Nerve(Image):
         edges, closing = self.edges(TOUCHING), self._homology.births[self._counted]
         means = self.patches.means(self.cover.points)
         lengths = np.linalg.norm(means[edges[:, 0]] - means[edges[:, 1]], axis=1)
-        # An edge that was glued has no length, and no edge of another loop may be used.
-        lengths = (
-            np.minimum(lengths, np.median(lengths[self.found_in[*edges.T] == 0]) * 2)
-            if len(closing)
-            else lengths
-        )
-        ranks = np.where(self._cocycles.any(axis=1), len(closing), -1)
+        glued = self.found_in[*edges.T] > 0
+        lengths[glued] = lengths[~glued].max(initial=0)  # however far apart the inputs are
+        ranks = np.where(self._cocycles.any(axis=1), len(closing), -1)  # no edge of another loop
         found = []
         for cycle in shortest_cycles(len(means), edges, lengths**2, closing, ranks):
             own, after = edges[cycle], np.roll(edges[cycle], -1, axis=0)

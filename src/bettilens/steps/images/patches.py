@@ -3,21 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from bettilens.geometry.graphs import components
 from bettilens.geometry.sampling import distinct_rows, spread_out
-from bettilens.steps.images.cover import COLUMNS, MAX_PATCHES, sets_of, sharing
+from bettilens.steps.images.cover import MAX_PATCHES, sets_of, sharing
+from bettilens.steps.images.gluing import glued
 from bettilens.steps.images.hulls import APART, DILATIONS, Hulls
-from bettilens.steps.images.image import Evidence, OverBudget, few_columns
-from bettilens.steps.images.nerve import TOUCHING, Glue, Nerve
+from bettilens.steps.images.image import Evidence, OverBudget
+from bettilens.steps.images.nerve import Nerve
 from bettilens.steps.program import Program
 from bettilens.steps.records import Shape
-from bettilens.steps.witnesses import TRIALS, find_meetings, spans_of
 
-MAX_PAIRS = 200_000  # of patches whose hulls are tested in one node
 _LEAST_ROWS = 10  # a smaller component is a sliver, of which another sample may hold more or fewer
-_MAX_TRIALS = 96
 
 
 def patch_images(
@@ -53,23 +49,20 @@ def patch_images(
                 slivers[index] |= not np.isin(side[len(points) :], side[: len(points)]).all()
                 nerve = _divided(old, side[: len(points)], _sides(program, crossed, values), values)
             if not program.one_to_one(index):
-                nerve = _glued(nerve, program, index, values[index])
+                nerve = glued(nerve, program, index, values[index])
         except OverBudget:
             continue
         if nerve.side is old.side and nerve.glues is old.glues:
             # Nothing is proven, so the numbers stand; but a near miss puts them in doubt.
             settled = (True, True) if nerve is old else nerve.confident
-            sure = (
-                was.confident[0] and settled[0] and not (crossed and slivers[index]),
-                was.confident[-1] and settled[1],
-            )
-            found[index] = Evidence(old, Shape(old.betti, sure, "estimated"))
-            continue
-        small = nerve.side.any() and min(map(len, nerve.components())) < _LEAST_ROWS
-        components_sure = nerve.confident[0] and not (small or slivers[index])
+            nerve, before, thin = old, was, bool(crossed) and slivers[index]
+        else:
+            settled, before = nerve.confident, shape
+            small = nerve.side.any() and min(map(len, nerve.components())) < _LEAST_ROWS
+            thin = small or slivers[index]
         sure = (
-            components_sure and shape.confident[0],
-            nerve.confident[1] and all(shape.confident[:2]),
+            settled[0] and before.confident[0] and not thin,
+            settled[1] and before.confident[:2][-1],
         )
         found[index] = Evidence(nerve, Shape(nerve.betti, sure, "estimated"))
     return {index: found[index] for index in found.keys() & {0, *targets}}
@@ -111,83 +104,6 @@ def _divided(
     pairs = np.argwhere(np.triu((levels < APART) & (split[:, None] | split) & ~shared, 1))
     for index in np.unique(found_in[*pairs.T]).tolist():
         again = pairs[found_in[*pairs.T] == index]
-        hulls = Hulls(patches, few_columns(values[index], COLUMNS))
-        levels[*again.T] = levels[*again.T[::-1]] = hulls.meet(again)[0]
+        hulls = Hulls(patches, values[index])
+        levels[*again.T] = levels[*again.T[::-1]] = hulls.meet(again).levels
     return replace(nerve, levels=levels, found_in=found_in)
-
-
-def _glued(old: Nerve, program: Program, index: int, values: np.ndarray) -> Nerve:
-    """The nerve with the patches joined that meet in a node.
-
-    Hulls only propose: a bent patch is thinner than its hull. Each region of such pairs counts
-    once two inputs are found in it that the node sends to one point, and its source does not.
-    """
-    if not np.isfinite(values).all():
-        raise OverBudget
-    hulls = Hulls(old.patches, few_columns(values, COLUMNS))
-    pairs = hulls.candidates()
-    pairs = pairs[old.levels[*pairs.T] > 0]
-    if len(pairs) > MAX_PAIRS:
-        raise OverBudget
-    levels, corners, weights = hulls.meet(pairs)
-    nearer = np.flatnonzero(levels < old.levels[*pairs.T])
-    pairs, levels, corners, weights = (a[nearer] for a in (pairs, levels, corners, weights))
-    if not len(pairs):
-        return old
-
-    adjacent = csr_array(old.levels <= TOUCHING)
-    region = _regions(pairs, adjacent)
-    far = (adjacent @ adjacent).toarray()[*pairs.T] == 0
-    order = np.lexsort((~far, levels, region))
-    groups = np.split(order, np.cumsum(np.bincount(region))[:-1])
-    most = max(_MAX_TRIALS // len(groups), 2)
-    trials = np.concatenate(
-        [group[_leading(len(group), min(most, 2 * TRIALS))] for group in groups]
-    )
-    trials = trials[levels[trials] <= TOUCHING]
-    points = old.cover.points
-    means = old.patches.means(points)[pairs[trials]]
-    starts = (points[corners[trials]] * weights[trials, None, :, None]).sum(axis=2)
-    starts = means + DILATIONS[levels[trials], None, None] * (starts - means)
-    spans = {v: spans_of(points[old.patches.rows(v)]) for v in np.unique(pairs[trials]).tolist()}
-    reach = np.array([[spans[a], spans[b]] for a, b in pairs[trials].tolist()])
-    proven, witnesses = trials[:0], starts[:0]
-    if len(trials):
-        met, witnesses = find_meetings(program.function(index), starts, reach)
-        new = program.glues(program.dominators[index], index, witnesses)
-        proven, witnesses = trials[met[new]], witnesses[new]
-
-    counted = np.isin(region, region[proven])
-    # A far contact without proof stays in doubt, as does one that needs the hulls grown.
-    kept = counted | np.isin(region, region[far])
-    levels = np.where(counted, levels, APART - 1)
-    kept &= levels < old.levels[*pairs.T]
-    if not kept.any():
-        return old
-    nerve = replace(old, levels=old.levels.copy(), found_in=old.found_in.copy())
-    for a, b in (pairs[kept].T, pairs[kept].T[::-1]):
-        nerve.levels[a, b], nerve.found_in[a, b] = levels[kept], index
-    touching = counted & (levels <= TOUCHING)
-    rows = np.unique(
-        corners[touching][np.broadcast_to(weights[touching, None] > 0, corners[touching].shape)]
-    )
-    return (
-        replace(nerve, glues=(*old.glues, Glue(index, rows, witnesses))) if len(proven) else nerve
-    )
-
-
-def _leading(n: int, count: int) -> np.ndarray:
-    """At most `count` of `n` positions, crowded towards the first."""
-    return np.unique((n * (np.arange(count) / count) ** 2).astype(np.int64))
-
-
-def _regions(pairs: np.ndarray, adjacent: csr_array) -> np.ndarray:
-    """Number the pairs alike that are linked by moving one patch at a time to a neighbour."""
-    number = np.full(adjacent.shape, -1, np.int32)
-    number[*pairs.T] = number[*pairs.T[::-1]] = np.arange(len(pairs))
-    links = []
-    for moving, fixed in (pairs.T, pairs.T[::-1]):
-        own, beside = adjacent[moving].tocoo().coords
-        other = number[beside, fixed[own]]
-        links.append(np.c_[own, other][other > own])
-    return components(len(pairs), *np.concatenate(links).T)
