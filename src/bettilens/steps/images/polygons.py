@@ -215,7 +215,7 @@ def _widest_view(ends: np.ndarray) -> np.ndarray:
 @kernel
 def _crossings(ends: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The segments that cross a unit's break, and how far along."""
-    segments, shares = [np.int64(0) for _ in range(0)], [0.0 for _ in range(0)]
+    segments, shares = [0 for _ in range(0)], [0.0 for _ in range(0)]
     for i in range(len(ends)):
         for at in breaks:
             for k in range(len(at)):
