@@ -1,6 +1,7 @@
 """What a report costs beside the model's own forward passes.
 
 python benchmarks/models.py monitor
+python benchmarks/models.py verifying
 python benchmarks/models.py resnet [--images 1000] [--data cifar10.npz]
 """
 
@@ -11,12 +12,15 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import nn
 
 import bettilens as bl
+from bettilens.capturing.verifying import Schedule
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -25,15 +29,19 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def mlp(width: int) -> nn.Module:
+    model = nn.Sequential()
+    for before in (2, width, width, width):
+        model.extend([nn.Linear(before, width), nn.ReLU()])
+    return model.append(nn.Linear(width, 2))
+
+
 def monitor(args: argparse.Namespace) -> None:
     """One check of a 2,000-row probe on an MLP of five linear layers, as training goes on."""
     x, y = bl.datasets.make_circles(2000, rng=0)
     x, y = torch.as_tensor(x).float(), torch.as_tensor(y).long()
     for width in (16, 64):
-        model = nn.Sequential()
-        for before in (2, width, width, width):
-            model.extend([nn.Linear(before, width), nn.ReLU()])
-        model.append(nn.Linear(width, 2))
+        model = mlp(width)
         optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
         watcher = bl.Monitor(model, x, y)
         checks = []
@@ -44,6 +52,47 @@ def monitor(args: argparse.Namespace) -> None:
                 optimizer.step()
             checks.append(seconds(watcher.check))
         print(f"width {width}: a check takes {median(checks):.3f} s, at most {max(checks):.3f} s")
+
+
+def verifying(args: argparse.Namespace) -> None:
+    """The CPU time that verifying adds to a capture of 1,000 rows."""
+    import transformers as hf
+
+    sizes = {"hidden_size": 64, "intermediate_size": 256, "num_attention_heads": 2}
+    real = torch.arange(32) < torch.randint(5, 33, (1000, 1))
+    text = {"input_ids": torch.randint(1, 999, real.shape) * real, "attention_mask": real.long()}
+    cases = {
+        "MLP, 5 layers of 16": (mlp(16), torch.randn(1000, 2)),
+        "MLP, 5 layers of 256": (mlp(256), torch.randn(1000, 2)),
+        "CNN, 28 px": (
+            nn.Sequential(
+                *(nn.Conv2d(1, 16, 3), nn.ReLU(), nn.MaxPool2d(2)),
+                *(nn.Conv2d(16, 32, 3), nn.ReLU(), nn.Flatten(), nn.Linear(3872, 10)),
+            ),
+            torch.randn(1000, 1, 28, 28),
+        ),
+        "BERT, 2 blocks of 64, padded": (
+            hf.BertModel(hf.BertConfig(**sizes, num_hidden_layers=2, vocab_size=999)),
+            text,
+        ),
+    }
+    verify, spent = Schedule._verify, []
+
+    def timed(*arguments: Any) -> None:
+        start = time.process_time()
+        verify(*arguments)
+        spent.append(time.process_time() - start)
+
+    for name, (model, x) in cases.items():
+        runs = []
+        for _ in range(6):
+            spent.clear()
+            start = time.process_time()
+            with mock.patch.object(Schedule, "_verify", timed):
+                bl.capture(model, x)
+            runs.append((time.process_time() - start - sum(spent), sum(spent)))
+        rest, added = np.median(runs[1:], axis=0)
+        print(f"{name}: {added * 1e3:.1f} ms on top of {rest * 1e3:.1f} ms, or {added / rest:.1%}")
 
 
 def pictures(count: int, data: Path | None) -> tuple[torch.Tensor, np.ndarray]:
@@ -98,9 +147,9 @@ def resnet(args: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("case", choices=["monitor", "resnet"])
+    parser.add_argument("case", choices=["monitor", "verifying", "resnet"])
     parser.add_argument("--images", type=int, default=1000)
     parser.add_argument("--data", type=Path, help="an .npz file: uint8 x with channels last, and y")
     arguments = parser.parse_args()
     torch.manual_seed(0)
-    {"monitor": monitor, "resnet": resnet}[arguments.case](arguments)
+    {"monitor": monitor, "verifying": verifying, "resnet": resnet}[arguments.case](arguments)

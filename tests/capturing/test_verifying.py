@@ -47,7 +47,7 @@ def test_left_padded_classifier_that_reads_the_last_position():
     model, parts = hf.XLNetForSequenceClassification(config).eval(), sentences(3, 7, 5, 2)
     layers = capture(model, pad(parts, "left"))
     assert_rows(layers["logits_proj"], model(**pad(parts, "left")).logits)
-    assert "Padding takes no part, as checked on 3" in said(layers)
+    assert "Padding takes no part, as checked on 2" in said(layers)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

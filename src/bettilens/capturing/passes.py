@@ -27,6 +27,7 @@ class Pass(NamedTuple):
 
     batch: Batch
     masks: Masks
+    rows: int
 
 
 # Takes what stands in a slot during a pass, and says whether it had the slot's layout.
@@ -116,7 +117,7 @@ class Reader(Watcher):
                 mask = mask.take_along_dim(index if mask.ndim == 2 else index[:, None], -1)
                 batch = sequence.select(batch, index, mask.sum(-1))
                 masks[sequence.key] = mask
-        return Pass(self._prepare(batch), masks | segment_masks(batch))
+        return Pass(self._prepare(batch), masks | segment_masks(batch), len(rows))
 
     def run(
         self, padded: Padded, rows: np.ndarray, cut: bool, sink: Sink, undo: Callable[[], None]

@@ -77,7 +77,7 @@ class Recorder:
 
         def sink(slot: Slot, tensor: Tensor, run: Pass) -> bool:
             nonlocal origins
-            layout, choice, n = self._layouts[slot], self._choice, len(run.batch)
+            layout, choice, n = self._layouts[slot], self._choice, run.rows
             if choice and slot in choice.slots:
                 if (found := layout.unpadded(tensor, n, run.masks)) is None:
                     return False

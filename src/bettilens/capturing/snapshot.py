@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import chain
@@ -24,6 +24,7 @@ _SEARCHED_ITEMS = 10_000
 _DEPTH = 2
 # Loggers, queues and trainers belong to the program, and other threads may be changing them.
 _SHARED = sys.stdlib_module_names | {"lightning", "lightning_fabric", "pytorch_lightning"}
+_PLAIN_CONTAINERS = frozenset({dict, OrderedDict, set, list})
 _WRITING = frozenset(
     f"__{name}__"
     for name in """array iadd iand idiv ifloordiv imod imul ior ipow isub itruediv ixor
@@ -102,7 +103,10 @@ class Snapshot(TorchFunctionMode):
         elif not isinstance(container, tuple):
             self._undo.append(partial(_refill, container, items))
         for item in items if len(items) <= _SEARCHED_ITEMS else ():
-            self._visit(item, depth)
+            if type(item) in _PLAIN_CONTAINERS and not item:  # Each module has a dozen of these.
+                self._empty.append(item)
+            elif _kind(type(item)):
+                self._visit(item, depth)
 
     def _keep_module(self, module: nn.Module) -> None:
         if isinstance(module, torch.jit.ScriptModule):  # Its operations are out of sight.

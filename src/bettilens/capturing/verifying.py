@@ -6,8 +6,7 @@ it, samples of one length run together without any. Where other samples change i
 
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from bettilens.capturing.selection import INPUT
 from bettilens.capturing.tracing import REFUSALS
 from bettilens.capturing.watching import Slot
 
-_TOGETHER = 8
+_ALONE, _TOGETHER = 2, 8
 _FOLDED = 1021  # a prime, so that the columns of a feature map spread evenly
 # Relative errors that rounding explains in float32. A false alarm about padding costs little.
 _PADDING_ERROR, _OTHER_ERROR = 3e-5, 1e-3
@@ -32,7 +31,12 @@ class Digest(NamedTuple):
 
     folded: np.ndarray
     norm: float
-    counts: tuple
+    counts: list[Any]
+
+    def differs(self, other: "Digest", allowed: float) -> bool:
+        """Whether the rows differ by more than this share of their size. NaN is left to others."""
+        gap = self.folded - other.folded
+        return self.counts != other.counts or gap @ gap > (allowed * self.norm) ** 2
 
 
 Digests = dict[Slot, Digest]
@@ -55,7 +59,7 @@ class Schedule:
         self._size = batch_size or reader.usual_size()
         self._names = {slots[0]: name for name, slots in reversed(plan.slots.items())}
         self._unlisted = plan.unlisted
-        self._random = found.random
+        self._random, self._watched = found.random, False
         self._verified: set[tuple[int, str]] | None = None
         self._checked, self._changed_by_padding, self._changed_by_others = 0, "", ""
         self._notes: list[str] = []
@@ -77,60 +81,52 @@ class Schedule:
         return np.array_split(rows, -(-len(rows) // size))
 
     def _verify(self, padded: Padded) -> None:
-        first, ends = self._verified is None, padded.ends
-        if self._batching == "whole":
+        ends = padded.ends
+        if self._batching == "whole" or any(
+            e not in self._probe.sequences[i].ends for i, e in ends
+        ):
             self.padding = "needed" if ends else self.padding
+        if self._batching == "whole":
             return
-        by_length = np.argsort(padded.spans.sum(1), kind="stable")
-        if ends and self.padding == "kept":
-            self._verify_padding(padded, by_length)
-        if any(end not in self._probe.sequences[i].ends for i, end in ends):
-            self.padding = "needed"
-        if first:
-            self._verify_company(padded, int(by_length[-1]))
+        settled = bool(ends) and self.padding == "kept" and self._verify_padding(padded)
+        if self._verified is None and not settled:
+            self._verify_company(padded)
 
-    def _verify_padding(self, padded: Padded, by_length: np.ndarray) -> None:
-        short = by_length[(padded.spans < padded.widths).any(1)[by_length]]
-        alone = {}
-        if all(end in self._probe.sequences[i].ends for i, end in padded.ends):
-            for row in dict.fromkeys(short[[0, len(short) // 2, -1]].tolist()):
-                with suppress(*REFUSALS):
-                    alone[row] = self._digests(padded, [row], True)[row]
-        if not alone:
-            self.padding = "needed"
-            return
+    def _verify_padding(self, padded: Padded) -> bool:
+        """Decide what becomes of padding. True if padded rows, in company, are their own."""
+        short = np.flatnonzero((padded.spans < padded.widths).any(1))
+        short = short[np.argsort(padded.spans[short].sum(1), kind="stable")]
+        alone: dict[int, Digests] = {}
+        # The shortest sample that the model takes, and the longest that has padding.
+        for row in dict.fromkeys(short[[0, -1, len(short) // 2]].tolist()):
+            if len(alone) < _ALONE and (found := self._alone(padded, row, True)) is not None:
+                alone[row] = found
         tokens = [token for layout in self._reader.layouts.values() for token in layout.tokens]
         # How many positions a strided convolution leaves is known only by running it.
-        if self._random or self._batching == "singly" or any(t.offset is None for t in tokens):
-            self.padding = "cut"
-            return
-        together = self._digests(padded, sorted({*alone, int(by_length[-1])}), False)
+        inexact = any(token.offset is None for token in tokens)
+        if not alone or inexact or self._random or self._batching == "singly":
+            self.padding = "cut" if alone else "needed"
+            return False
+        together = self._together(padded, np.arange(len(padded.batch)), list(alone), False)
         for row, digests in alone.items():
             unfilled = [s for s in together[row] if s not in digests and not self._is_merged(s)]
-            if changed := self._differing(together, row, digests, _PADDING_ERROR) + unfilled:
+            if changed := self._differing(together[row], digests, _PADDING_ERROR) + unfilled:
                 self.padding, self._changed_by_padding = "cut", self._name(changed)
-                return
+                return False
         self._checked += len(alone)
+        return True
 
-    def _verify_company(self, padded: Padded, longest: int) -> None:
+    def _verify_company(self, padded: Padded) -> None:
         cut = self.padding == "cut"
         group = max(_equally_long(padded), key=len) if cut else np.arange(len(padded.batch))
-        row = longest if longest in group else int(group[0])
-        try:
-            alone = self._digests(padded, [row], cut)[row]
-        except REFUSALS:
-            return  # The passes that follow either mend this or raise it.
-        if self._random:
+        row = int(group[padded.spans[group].sum(1).argmax()])
+        alone = self._alone(padded, row, cut)
+        if alone is None or self._random or self._batching == "singly" or len(group) == 1:
             return
-        self._verify_watching(padded, row, cut)
-        if self._batching == "singly" or len(group) == 1:
+        together = self._together(padded, group, [row], cut)[row]
+        if not (changed := self._differing(together, alone, _OTHER_ERROR)):
             return
-        count = min(_TOGETHER, max(self._size, 3), len(group)) - 1
-        rows = sorted({row, *group[np.linspace(0, len(group) - 1, count).astype(int)].tolist()})
-        together = self._digests(padded, rows if len(rows) > 1 else group[:2].tolist(), cut)
-        if not (changed := self._differing(together, row, alone, _OTHER_ERROR)):
-            return
-        if random := self._differing(self._digests(padded, [row], cut), row, alone, _OTHER_ERROR):
+        if random := self._differing(self._alone(padded, row, cut) or {}, alone, _OTHER_ERROR):
             self._notes.append(RANDOM)
         changed = [slot for slot in changed if slot not in random]
         # Tokens of all samples in another order, as experts get them, only look like merged rows.
@@ -138,10 +134,29 @@ class Schedule:
         if changed := [slot for slot in changed if slot not in self.dropped]:
             self._batching, self._changed_by_others = "singly", self._name(changed)
 
+    def _alone(self, padded: Padded, row: int, cut: bool) -> Digests | None:
+        """A sample run by itself, if it can be. The first also shows whether watching matters."""
+        try:
+            found = self._digests(padded, [row], [row], cut)[row]
+        except REFUSALS:
+            return None
+        if not self._watched and not self._random:
+            self._watched = True
+            self._verify_watching(padded, row, cut)
+        return found
+
+    def _together(
+        self, padded: Padded, group: np.ndarray, rows: list[int], cut: bool
+    ) -> dict[int, Digests]:
+        """Some samples run with others from all over their group."""
+        count = min(_TOGETHER, max(self._size, 3), len(group))
+        spread = group[np.linspace(0, len(group) - 1, count).astype(int)].tolist()
+        return self._digests(padded, sorted(list(dict.fromkeys(rows + spread))[:count]), rows, cut)
+
     def _verify_watching(self, padded: Padded, row: int, cut: bool) -> None:
         """Compare the output of the latest pass, of one row, with that of the model on its own."""
         reader = self._reader
-        rows, watched = np.full(len(reader.latest.batch), row), _outputs(reader.returned)
+        rows, watched = np.full(reader.latest.rows, row), _outputs(reader.returned)
         allowed = self._allowed(_OTHER_ERROR)
 
         def agrees(fused: bool) -> bool:
@@ -165,7 +180,7 @@ class Schedule:
                 "of the unfused one, which training uses."
             )
             return
-        self._digests(padded, [row], cut)
+        self._digests(padded, [row], [row], cut)
         if _agree(watched, _outputs(reader.returned), allowed):
             raise ValueError(
                 "the model gives another output while its layers are watched than on its own, so "
@@ -174,39 +189,34 @@ class Schedule:
         self._random = True
         self._notes.append(RANDOM)
 
-    def _digests(self, padded: Padded, rows: list[int], cut: bool) -> dict[int, Digests]:
-        found: dict[int, Digests] = {row: {} for row in rows}
+    def _digests(
+        self, padded: Padded, rows: list[int], wanted: list[int], cut: bool
+    ) -> dict[int, Digests]:
+        found: dict[int, Digests] = {row: {} for row in wanted}
 
         def sink(slot: Slot, tensor: Tensor, run: Pass) -> bool:
             layout = self._reader.layouts[slot]
-            if (unpadded := layout.unpadded(tensor, len(run.batch), run.masks)) is None:
+            if (unpadded := layout.unpadded(tensor, run.rows, run.masks)) is None:
                 return False
-            flat, lengths = layout.flattened(unpadded[0])[: len(rows)], unpadded[1]
-            folded, norms = _folded(flat)
-            # The size of a row without tokens is judged by the largest, as it may happen to be 0.
-            norms = norms if lengths else np.full_like(norms, norms.max())
-            for i, row in enumerate(rows):
-                counts = tuple(length[i].unique().tolist() for length in lengths)
-                found[row][slot] = Digest(folded[i], norms[i], counts)
+            flat, lengths = layout.flattened(unpadded[0]).numpy(force=True), unpadded[1]
+            for row in wanted:
+                i = rows.index(row)
+                # A row without tokens is judged by the size of all, as it may happen to be 0.
+                own = flat[i : i + 1] if lengths else flat
+                counts = [np.unique(length[i].tolist()).tolist() for length in lengths]
+                found[row][slot] = Digest(
+                    _folded(flat[i]), (np.vdot(own, own) / len(own)) ** 0.5, counts
+                )
             return True
 
-        self._reader.run(padded, np.array(rows), cut, sink, found[rows[0]].clear)
+        with np.errstate(all="ignore"):
+            self._reader.run(padded, np.array(rows), cut, sink, found[wanted[0]].clear)
         return found
 
-    def _differing(
-        self, together: dict[int, Digests], row: int, alone: Digests, error: float
-    ) -> list[Slot]:
+    def _differing(self, these: Digests, those: Digests, error: float) -> list[Slot]:
         allowed = self._allowed(error)
-        return [
-            slot
-            for slot, (folded, norm, counts) in together[row].items()
-            if slot in alone
-            and (
-                counts != alone[slot].counts
-                or np.linalg.norm(folded - alone[slot].folded)
-                > allowed * max(norm, alone[slot].norm)
-            )
-        ]
+        with np.errstate(all="ignore"):
+            return [s for s in these if s in those and these[s].differs(those[s], allowed)]
 
     def _allowed(self, error: float) -> float:
         return max(error, (4 if error == _PADDING_ERROR else 8) * self._probe.trace.precision)
@@ -243,11 +253,11 @@ def _equally_long(padded: Padded) -> list[np.ndarray]:
     return np.split(order, np.bincount(group.ravel()).cumsum()[:-1])
 
 
-def _folded(rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """Each row summed into few columns, whatever zeros follow it; and each row's norm."""
-    rows = torch.nn.functional.pad(rows, (0, -rows.size(1) % _FOLDED)).nan_to_num_(0, 0, 0)
-    folded = rows.view(len(rows), -1, _FOLDED).sum(1)
-    return folded.numpy(force=True), torch.linalg.vector_norm(rows, dim=1).numpy(force=True)
+def _folded(row: np.ndarray) -> np.ndarray:
+    """A row summed into few columns, whatever zeros follow it."""
+    filled = np.zeros(-(-len(row) // _FOLDED) * _FOLDED, row.dtype)
+    filled[: len(row)] = row
+    return filled.reshape(-1, _FOLDED).sum(0, np.float64)
 
 
 def _outputs(returned: object) -> list[Tensor]:

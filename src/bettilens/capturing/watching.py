@@ -189,7 +189,9 @@ class Watcher(TorchFunctionMode):
     def _pause(self) -> Iterator[None]:
         paused, self._paused = self._paused, True
         try:
-            yield
+            # Or each of the subclass's own operations would take the way through this mode.
+            with torch._C.DisableTorchFunction():
+                yield
         finally:
             self._paused = paused
 
