@@ -92,3 +92,18 @@ def test_analyze_has_every_option_of_its_two_halves_with_the_same_default():
 def test_misspelt_option_that_is_handed_on_gets_the_nearest_name():
     with pytest.raises(TypeError, match="no option 'max_dim'; the nearest are 'maxdim'"):
         bl.Monitor(nn.ReLU(), X, max_dim=1)
+
+
+@pytest.mark.parametrize("share", [None, 0.5])
+def test_ring_through_blocks_that_return_an_update_and_a_residual(share):
+    def forward(self, x):
+        for block in self.blocks:
+            x = sum(block(x)) if share is None else torch.add(*block(x)[::-1], alpha=share)
+        return x
+
+    blocks = [Net(lambda self, x: (0.1 * (x - 0.5).relu(), x)) for _ in range(2)]
+    model = Net(forward, blocks=nn.ModuleList(blocks))
+    report = bl.analyze(model, circle((0, 0)), layers="blocks.?")
+    for layer in "blocks.0", "blocks.1":
+        assert not report.transition(layer).kinds & {"glue", "cut"}
+        assert share or report.betti(layer) == (1, 1)

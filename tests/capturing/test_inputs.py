@@ -187,3 +187,25 @@ def test_images_of_different_sizes_meet_at_their_first_corner():
 def test_two_views_of_a_batch_are_no_list_of_samples():
     model = Net(lambda self, views: self.act(views[0] - views[1]), act=nn.Tanh())
     assert_rows(capture(model, ([X, 2 * X],))["act"], (-X).tanh())
+
+
+def test_first_batch_settles_whether_a_list_holds_samples():
+    views = Net(lambda self, views: self.act(sum(views)), act=nn.Tanh())
+    x = randn(8, 3, 2)
+    assert_rows(
+        capture(views, DataLoader([[row] * 5 for row in x], 5, collate_fn=_views))["act"],
+        (5 * x).tanh(),
+    )
+    model = Net(lambda self, x: each_in_turn(self, x), **BODY)
+    loader = DataLoader(IMAGES + IMAGES[:3], 5, collate_fn=list)
+    assert_rows(capture(model, loader)["head"], model(IMAGES + IMAGES[:3]))
+
+
+def _views(samples):
+    return ([torch.stack(view) for view in zip(*samples, strict=True)],)
+
+
+def test_time_first_pair_of_sequences_is_no_list_of_samples():
+    model = Net(lambda self, src, tgt: self.act(src.sum(0) + tgt.sum(0)), act=nn.Tanh())
+    batches = [(randn(5, 3, 2), randn(4, 3, 2)), (randn(6, 2, 2), randn(7, 2, 2))]
+    assert_rows(capture(model, batches)["act"], torch.cat([model(*batch) for batch in batches]))

@@ -71,7 +71,15 @@ def test_left_padding_inside_a_users_forward(forward, spare):
     x = tuple(nn.functional.pad(each, (spare, 0)) for each in pad(parts, "left").values())
     layers = capture(model, x, batch_size=2)
     assert_rows(layers["gpt.ln_f"], alone(lambda ids: model.gpt(ids)[0], parts))
-    assert "samples ran without it" in said(layers)
+    assert "Padding takes no part" in said(layers)
+
+
+def test_padding_that_acts_from_either_side_is_cut():
+    gru = nn.GRU(4, 3, batch_first=True, bidirectional=True)
+    model, parts = nn.Sequential(nn.Embedding(20, 4, 0), gru), sentences(3, 7, 5, 3, 1)
+    layers = capture(model, pad(parts, "left")["input_ids"])
+    assert_rows(layers["1"], alone(lambda ids: model(ids)[0], parts))
+    assert "it would change '1', so samples ran without it" in said(layers)
 
 
 def test_padding_that_first_comes_in_a_later_batch():
@@ -236,3 +244,20 @@ def test_pooling_under_autocast():
     assert_rows(layers["output"], expected)
     assert layers.pooled == {"output"}
     assert layers.float_types == {"input": "float32", "output": "bfloat16"}
+
+
+def test_multiple_choice_with_time_first_inside():
+    config = hf.XLNetConfig(d_model=8, n_layer=1, n_head=2, d_inner=8, vocab_size=20)
+    model, parts = hf.XLNetForMultipleChoice(config).eval(), sentences(3, 6, 2, 4, 4, 5)
+    x = {key: value.view(3, 2, 6) for key, value in pad(parts, "left").items()}
+    means = alone(lambda ids: model.transformer(ids)[0].mean(1), parts)
+    assert_rows(
+        capture(model, x, pool="mean")["transformer.layer.0.ff.layer_norm"], means.view(3, -1)
+    )
+
+
+def test_choices_that_padding_changes_say_so():
+    model = hf.BertForMultipleChoice(hf.BertConfig(**BERT)).eval()
+    x = pad(sentences(3, 6, 2, 4, 5, 5), "left")
+    layers = capture(model, {key: value.view(3, 2, 6) for key, value in x.items()})
+    assert "2 of the samples could not be run without their padding" in said(layers)

@@ -1,7 +1,7 @@
 """Turn one batch, as a user or a loader gives it, into the model's arguments and the labels."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from bettilens.capturing.graphs import as_graphs, with_graph_labels
 from bettilens.capturing.signatures import Signature, encoder_decoder_config, signature
 
 _IMAGES = re.compile("image|img|picture|pixel")
-_MOST_CHANNELS = 4
+_MOST_VIEWS = 4
 
 
 @dataclass(frozen=True)
@@ -25,21 +25,31 @@ class Parser:
     Attributes:
         accepts: What its `forward` accepts.
         decodes: Whether it is an encoder-decoder, which makes its decoder's input from `labels`.
+        lists: The arguments that are lists of samples, once a first batch has shown that.
     """
 
     accepts: Signature
     decodes: bool
+    lists: frozenset[str] | None = None
 
     @classmethod
     def of(cls, model: nn.Module) -> "Parser":
         """The parser for a model."""
         return cls(signature(model), encoder_decoder_config(model) is not None)
 
+    def stream(self, items: Iterable[Any]) -> Iterator[Batch]:
+        """The batches of a loader. The first settles which lists hold samples."""
+        parser = self
+        for item in items:
+            yield (batch := parser.item(item))
+            names = (name for name, value in batch.arguments.items() if isinstance(value, Samples))
+            parser = replace(self, lists=frozenset(names))
+
     def item(self, item: Any) -> Batch:
         """One batch of a loader: the model's arguments, and then perhaps the labels."""
         accepts = self.accepts
         several = isinstance(item, tuple | list) and not isinstance(item, Data)
-        parts = list(item) if several and not _are_samples(accepts.first, item) else [item]
+        parts = list(item) if several and not self._is_bare_list(item) else [item]
         if isinstance(parts[0], Mapping):
             count, batch = 1, self.mapping(parts[0], drop_unknown=True)
         elif is_graph(parts[0]) and "edge_index" in " ".join(accepts.positional):
@@ -49,16 +59,35 @@ class Parser:
         else:
             most = len(accepts.positional) or len(parts)
             count = max(accepts.required, min(len(parts) - 1, most))
-            if self._are_labelled_samples(parts):
+            if self.lists is None and accepts.required == 1 and _are_labelled_samples(parts):
                 count, parts[0] = 1, as_samples(parts[0])
             batch = self.arguments(parts[:count])
         return _with_labels(batch, parts[count]) if count < len(parts) else batch
 
-    def _are_labelled_samples(self, parts: list[Any]) -> bool:
-        """Whether the number of labels shows that a list holds samples, and not views of them."""
-        if len(parts) < 2 or self.accepts.required > 1 or not _are_alike(parts[0]):
+    def _is_bare_list(self, item: Any) -> bool:
+        """Whether a batch is a list of samples and no more, and not arguments and labels."""
+        if self.accepts.required > 1 or not _are_alike(item):
             return False
-        return hasattr(parts[1], "__len__") and len(parts[1]) == len(parts[0]) != len(parts[0][0])
+        return _are_images(self.accepts.first, item) if self.lists is None else bool(self.lists)
+
+    def _with_lists(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Mark the lists that hold a tensor for each sample, and not several for all samples."""
+        marked, rows = dict(arguments), None
+        for name, value in arguments.items():
+            if _are_alike(value):
+                if self.lists is not None:
+                    each = name in self.lists
+                elif rows is None:
+                    each = _are_images(name, value) or len({len(item) for item in value}) > 1
+                else:
+                    listed = any(isinstance(other, Samples) for other in marked.values())
+                    each = len(value) == rows and (listed or _are_images(name, value))
+                marked[name] = as_samples(value) if each else value
+            if rows is None and isinstance(marked[name], Samples):
+                rows = len(marked[name].items)
+            elif rows is None and isinstance(value, Tensor | np.ndarray) and value.ndim:
+                rows = len(value)
+        return marked
 
     def arguments(self, args: Iterable[Any]) -> Batch:
         """Positional arguments."""
@@ -93,11 +122,7 @@ class Parser:
         return batch if labels is None else _with_labels(batch, labels)
 
     def _batch(self, arguments: dict[str, Any], positional: int) -> Batch:
-        arguments = {
-            name: as_samples(value) if _are_samples(name, value) else value
-            for name, value in arguments.items()
-        }
-        batch = Batch(map_leaves(_as_tensor, arguments), positional)
+        batch = Batch(map_leaves(_as_tensor, self._with_lists(arguments)), positional)
         if batch.lists:
             return replace(batch, size=len(batch.lists[0].items))
         batch = as_graphs(self.accepts, batch)
@@ -128,15 +153,19 @@ def _are_alike(value: Any) -> bool:
     return arrays and len({(item.ndim, item.dtype) for item in value}) == 1
 
 
-def _are_samples(name: str, value: Any) -> bool:
-    """Whether a list holds a tensor for each sample, as opposed to several for all samples."""
-    if not _are_alike(value):
+def _are_images(name: str, value: Any) -> bool:
+    """Whether like tensors are single images, and not a few views of one small batch."""
+    if value[0].ndim != 3 or {len(item) for item in value} not in ({1}, {2}, {3}, {4}):
         return False
-    if len({len(item) for item in value}) > 1:
-        return True
-    images = value[0].ndim == 3 and len(value[0]) <= _MOST_CHANNELS
     sizes = {item.shape for item in value}
-    return images and (bool(_IMAGES.search(name)) or len(value) > _MOST_CHANNELS or len(sizes) > 2)
+    return bool(_IMAGES.search(name)) or len(value) > _MOST_VIEWS or len(sizes) > 2
+
+
+def _are_labelled_samples(parts: list[Any]) -> bool:
+    """Whether the number of labels shows that a list holds samples, and not views of them."""
+    if len(parts) < 2 or not _are_alike(parts[0]) or not hasattr(parts[1], "__len__"):
+        return False
+    return len(parts[1]) == len(parts[0]) != len(parts[0][0])
 
 
 def _are_token_ids(value: Any) -> bool:

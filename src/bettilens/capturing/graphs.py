@@ -51,12 +51,12 @@ class GraphBatch(Batch):
             taken = collate(graph.index_select(index), followed)
             others = {k: v for k, v in self.arguments.items() if v is not graph}
             others = Batch(others, 0, size=len(self)).take(rows).arguments
-            batch = replace(self, arguments={k: others.get(k, taken) for k in self.arguments})
+            arguments = {name: others.get(name, taken) for name in self.arguments}
         else:
-            batch = self.map(_Subgraphs(self.arguments, len(self), index).pick)
-            if batch._graph is not None:  # type: ignore[attr-defined]
-                batch._graph._num_graphs = len(index)  # type: ignore[attr-defined]
-        return replace(batch, labels=None, token_labels=None, size=len(index))
+            arguments = self.map(_Subgraphs(self.arguments, len(self), index).pick).arguments
+            for taken in filter(is_graph, arguments.values()):
+                taken._num_graphs = len(index)
+        return replace(self, arguments=arguments, labels=None, token_labels=None, size=len(index))
 
     def run(self, model: Any) -> Any:
         if not self.fields:
@@ -116,7 +116,7 @@ def _memberships(arguments: dict[str, Any]) -> list[Tensor]:
         if _MEMBERSHIP.match(name) and isinstance(leaf, Tensor) and leaf.ndim == 1
         if leaf.dtype in (torch.int32, torch.int64) and leaf.numel()
         if any(map(is_graph, arguments.values()))
-        or (arguments.get(name) is leaf and sizes.count(len(leaf)) > 1)
+        or (name in arguments and sizes.count(len(leaf)) > 1)
     ]
 
 

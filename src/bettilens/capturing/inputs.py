@@ -109,7 +109,7 @@ def read(model: nn.Module, x: Any) -> Source:
         batch = parser.arguments(x)
     else:
         again = None if isinstance(x, list | Iterator) else partial(stream_disorder, parser, x)
-        return Source(_stream(parser, x), streamed=True, check_after=again)
+        return Source(parser.stream(x), streamed=True, check_after=again)
     if batch.size is not None:
         return Source([batch], sizes=(batch.size,))
     shape = unpack(batch.main).shape
@@ -151,7 +151,7 @@ def _from_loader(parser: Parser, loader: DataLoader) -> Source:
         rows -= rows % loader.batch_size
     usual = loader.collate_fn in (default_collate, _collate)
     return Source(
-        _stream(parser, loader),
+        parser.stream(loader),
         rows=rows,
         sizes=(rows,) if rows and usual and loader.batch_size else (),
         streamed=True,
@@ -159,8 +159,3 @@ def _from_loader(parser: Parser, loader: DataLoader) -> Source:
         check_before=partial(loader_disorder, parser, loader, usual),
         check_after=None if indexed else partial(stream_disorder, parser, loader),
     )
-
-
-def _stream(parser: Parser, items: Iterable[Any]) -> Iterator[Batch]:
-    for item in items:
-        yield parser.item(item)

@@ -1,6 +1,6 @@
 """Turn one layer's tensor into rows: samples first, padding removed, pooled only on request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -77,9 +77,17 @@ class Layout:
             return tensor.new_zeros(mask.shape + tensor.shape[1:]).index_put_((mask,), tensor)
         if not size or size % n:
             return None
+        if self.merged == "outer" and self.choices:
+            return tensor.movedim(self.axis, 0).unflatten(0, (n, -1))
         if self.merged == "outer":
             return tensor.unflatten(self.axis, (n, -1)).movedim(self.axis, 0)
         return tensor.unflatten(self.axis, (-1, n)).movedim(self.axis + 1, 0)
+
+    def with_choices(self) -> "Layout":
+        """This layout, if what shares the axis of the samples is their choices. Those go first."""
+        order = [self.axis, *(axis for axis in range(len(self.shape)) if axis != self.axis)]
+        shape = tuple(self.shape[axis] for axis in order)
+        return replace(self, shape=shape, channel=order.index(self.channel), choices=True)
 
     def pools(self, pool: Pool | None) -> bool:
         """Whether this kind of pooling has anything to act on."""

@@ -56,13 +56,13 @@ def find_masks(
         found |= _target_mask(arguments, model)
     yield from ((MaskKey(call, name), mask) for name, mask in found.items())
     # A model that takes an attention mask treats the padding token like any other without one.
-    padded = isinstance(module, nn.Embedding) and module.padding_idx is not None
-    if padded and "attention_mask" not in signature(model).names:
+    index = module.padding_idx if isinstance(module, nn.Embedding) else None
+    if index is not None and "attention_mask" not in signature(model).names:
         ids = tensors(arguments)[0]
         if isinstance(ids, Tensor) and ids.ndim == 2:
             # Both ways round: the trace knows which axis of the ids holds the samples.
             for axis, rows in enumerate((ids, ids.T)):
-                yield MaskKey(call, f"padding_idx {axis}"), span(rows != module.padding_idx)
+                yield MaskKey(call, f"padding_idx {axis}"), span(rows.ne(index))
 
 
 def _read_mask(name: str, leaf: Any, given: Batch | None) -> Tensor | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +20,9 @@ from bettilens.capturing.watching import OUTPUT, ROOT, Call, Slot, Watcher
 # The size of a batch's largest tensor. A CPU is fastest on what stays near its cache.
 _CPU_BATCH_BYTES = 2**24
 _ACCELERATOR_BATCH_BYTES = 2**28
+
+# What becomes of padding in a pass: it stays, it goes behind the tokens, or it is cut off.
+Padding = Literal["kept", "moved", "cut"]
 
 
 class Pass(NamedTuple):
@@ -104,23 +107,32 @@ class Reader(Watcher):
         widths = np.array([mask.size(-1) for mask in masks.values()], int)
         return Padded(batch, masks, starts, spans, widths)
 
-    def arguments(self, padded: Padded, rows: np.ndarray, cut: bool) -> Pass:
-        """A pass of some rows. To be `cut` free of padding, they must be equally long."""
+    def arguments(self, padded: Padded, rows: np.ndarray, padding: Padding) -> Pass:
+        """A pass of some rows. For their padding to be cut, they must be equally long."""
         batch = self._probe.ready(padded.batch.take(rows))
         masks = {key: mask[rows] for key, mask in padded.masks.items()}
-        for i, sequence in enumerate(self._probe.sequences) if cut else ():
-            span, mask = int(padded.spans[rows[0], i]), masks[sequence.key]
-            if span == 0:
+        for i, sequence in enumerate(self._probe.sequences) if padding != "kept" else ():
+            starts, width = padded.starts[rows, i, None], padded.widths[i]
+            length = padded.spans[rows[0], i] if padding == "cut" else width
+            if length == 0:
                 raise ValueError("the sample is all padding")
-            if span < padded.widths[i]:
-                index = torch.from_numpy(padded.starts[rows, i, None] + np.arange(span))
+            if length < width or starts.any():
+                index, mask = (
+                    torch.from_numpy((starts + np.arange(length)) % width),
+                    masks[sequence.key],
+                )
                 mask = mask.take_along_dim(index if mask.ndim == 2 else index[:, None], -1)
                 batch = sequence.select(batch, index, mask.sum(-1))
                 masks[sequence.key] = mask
         return Pass(self._prepare(batch), masks | segment_masks(batch), len(rows))
 
     def run(
-        self, padded: Padded, rows: np.ndarray, cut: bool, sink: Sink, undo: Callable[[], None]
+        self,
+        padded: Padded,
+        rows: np.ndarray,
+        padding: Padding,
+        sink: Sink,
+        undo: Callable[[], None],
     ) -> set[Slot]:
         """Run some rows, and return the slots that they did not fill.
 
@@ -129,14 +141,14 @@ class Reader(Watcher):
         """
         may_double = len(rows) == 1 and not self._probe.trace.by_size
         if not may_double or self._doubles:
-            return self._read(self.arguments(padded, rows.repeat(1 + may_double), cut), sink)
+            return self._read(self.arguments(padded, rows.repeat(1 + may_double), padding), sink)
         missing = None
         with suppress(*REFUSALS):
-            missing = self._read(self.arguments(padded, rows, cut), sink)
+            missing = self._read(self.arguments(padded, rows, padding), sink)
             if missing <= self.lost:
                 return missing
         undo()
-        fewer = self._read(self.arguments(padded, rows.repeat(2), cut), sink)
+        fewer = self._read(self.arguments(padded, rows.repeat(2), padding), sink)
         self._doubles = missing is None or fewer < missing
         return fewer
 

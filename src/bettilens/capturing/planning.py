@@ -19,6 +19,7 @@ class Plan:
         sources: For each array but "input", the one that it was computed from.
         unlisted: The arrays that are only some layer's own input.
         required: The layers that the user named outright.
+        halves: The layers that return two like tensors, and hold only the first.
         notes: What a reader of the results must know.
     """
 
@@ -26,6 +27,7 @@ class Plan:
     sources: dict[str, str] = field(default_factory=dict)
     unlisted: set[str] = field(default_factory=set)
     required: set[str] = field(default_factory=set)
+    halves: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
     def drop(self, name: str) -> None:
@@ -80,11 +82,10 @@ def make_plan(trace: Trace, layers: Layers) -> Plan:
             plan.unlisted.add(source)
             held[given] = source
         plan.slots[name], plan.sources[name], held[slot] = [slot], source, name
-    if summed := [
-        name
-        for call, name in names.items()
-        if call in chosen and _output(trace, call).call.kind == "sum" and call in trace.pairs
-    ]:
+    paired = [call for call in names if call in chosen and call in trace.pairs]
+    summed = [names[call] for call in paired if trace.sum_of(trace.pairs[call])]
+    plan.halves = {names[call] for call in paired} - set(summed)
+    if summed:
         plan.notes.append(
             f"These return two tensors that the model adds, and hold the sum: {listing(summed)}."
         )

@@ -98,14 +98,14 @@ class Recorder:
         def undo() -> None:
             self._store.truncate(self._rows)
 
-        cut = self._schedule.padding == "cut" and (padded.spans[rows[0]] < padded.widths).any()
+        padding = self._schedule.padding
         try:
-            missing = self._reader.run(padded, rows, bool(cut), sink, undo)
+            missing = self._reader.run(padded, rows, padding, sink, undo)
         except REFUSALS:
-            if not cut:
+            if padding != "cut" or (padded.spans[rows[0]] == padded.widths).all():
                 raise
             undo()  # These samples are too short for the model, say.
-            missing = self._reader.run(padded, rows, False, sink, undo)
+            missing = self._reader.run(padded, rows, "kept", sink, undo)
             self._schedule.needed += len(rows)
         self._reader.lost |= missing
         self._rows += origins.shape[1]
@@ -144,7 +144,9 @@ class Recorder:
             positions=where[1],
             columns=where[2],
             pooled=frozenset(
-                name for name, slots in plan.slots.items() if self._is_pooled(slots[0])
+                name
+                for name, slots in plan.slots.items()
+                if self._is_pooled(slots[0]) or name in plan.halves
             ),
             float_types={
                 name: str(seen[slots[0]].dtype).removeprefix("torch.")
@@ -155,7 +157,8 @@ class Recorder:
     def _drop_partial(self) -> list[str]:
         """Take out the arrays that lack rows, and return the listed ones among them."""
         plan, lost = self._plan, self._reader.lost | self._schedule.dropped
-        lost |= {slot for slot, table in self._store.tables.items() if table.filled != self._rows}
+        tables = self._store.tables
+        lost |= {s for s in self._layouts if s not in tables or tables[s].filled != self._rows}
         partial = [name for name, slots in plan.slots.items() if not lost.isdisjoint(slots)]
         if named := [name for name in partial if name in plan.required or name == INPUT]:
             raise ValueError(

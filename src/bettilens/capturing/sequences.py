@@ -206,7 +206,8 @@ class _Reading:
         if found.ndim > 1:
             return self._all[position].size(axis) == found.size(-1)
         given = self._batch.arguments.get(key.name) if key.call == ROOT else None
-        return self._all[position].size(axis) >= float(max(found if given is None else given))
+        lengths = torch.as_tensor(found if given is None else given)
+        return self._all[position].size(axis) >= float(lengths.max())
 
     def _oriented(self, sequence: Sequence, position: int, axis: int) -> Sequence | None:
         """Settle which value of a plain mask means padding, or None if neither does."""

@@ -77,7 +77,8 @@ class Snapshot(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
     def _visit(self, value: Any, depth: int) -> None:
-        kind = _kind(type(value))
+        cls: type = type(value)
+        kind = _kind(cls)
         if kind is None or id(value) in self._visited:
             return
         self._visited.add(id(value))
@@ -103,16 +104,17 @@ class Snapshot(TorchFunctionMode):
         elif not isinstance(container, tuple):
             self._undo.append(partial(_refill, container, items))
         for item in items if len(items) <= _SEARCHED_ITEMS else ():
-            if type(item) in _PLAIN_CONTAINERS and not item:  # Each module has a dozen of these.
+            cls: type = type(item)
+            if cls in _PLAIN_CONTAINERS and not item:  # Each module has a dozen of these.
                 self._empty.append(item)
-            elif _kind(type(item)):
+            elif _kind(cls):
                 self._visit(item, depth)
 
     def _keep_module(self, module: nn.Module) -> None:
         if isinstance(module, torch.jit.ScriptModule):  # Its operations are out of sight.
             for tensor in chain(module.parameters(), module.buffers()):
                 self._copy(tensor.data)
-        elif any(map(is_lazy, chain(module._parameters.values(), module._buffers.values()))):
+        elif _is_lazy(module):
             self._visit(module._modules, _DEPTH)
         else:
             self._undo.append(partial(_reset_class, module, type(module)))
@@ -156,6 +158,11 @@ def _kind(cls: type) -> str | None:
     homes = {base.__module__.partition(".")[0] for base in cls.__mro__[:-1]}
     homes -= {"abc", "typing", "collections"} if len(homes) > 1 else set()
     return "object" if homes and homes.isdisjoint(_SHARED) else None
+
+
+def _is_lazy(module: nn.Module) -> bool:
+    own = chain(module._parameters.values(), module._buffers.values())
+    return any(tensor is not None and is_lazy(tensor) for tensor in own)
 
 
 def _address(tensor: Tensor) -> int:

@@ -47,16 +47,17 @@ def find_token_axes(trace: Trace, batch: Batch, unmasked: bool, fixed: bool) -> 
         if i not in resized and (fixed or sequence.key in trace.masks)
     ]
     masks = [trace.masks[each.key] for each in sequences if each.key in trace.masks]
-    choices = {mask.shape[1:2] for mask in masks if mask.ndim == 3}
+    choices = {mask.size(1) for mask in masks if mask.ndim == 3}
     for slot, seen in trace.seen.items():
         if seen.layout is not None:
+            if seen.layout.merged == "outer" and seen.layout.shape[seen.layout.axis] in choices:
+                seen.layout = seen.layout.with_choices()
             tokens = _changing_axes(slot, seen.layout, [base, *trials], sequences)
             for sequence in rigid:
                 taken = {token.axis for token in tokens}
                 tokens += _rigid_axis(seen, sequence, sequence.width(trace.batch), taken)
             tokens.sort(key=lambda token: token.axis)
-            listed = seen.layout.shape[:1] in choices
-            seen.layout = replace(seen.layout, tokens=tuple(tokens), choices=listed)
+            seen.layout = replace(seen.layout, tokens=tuple(tokens))
     return sequences
 
 

@@ -190,6 +190,8 @@ class Trace(Watcher):
             for t in given
             if t in self._values
         ]
+        # Python's `sum` starts by adding its first term to 0.
+        same = name in _REARRANGING or (name == "radd" and len(given) == 1 and arguments[0][1] == 0)
         if name in _INDEXING:
             pointing = [t for t in given[1:] if t in self._values and t.dtype != torch.bool]
             self.indices.update(*(self._value(t).arguments for t in pointing))
@@ -198,7 +200,7 @@ class Trace(Watcher):
             if value.origins and self._pads_the_end(name, arguments[0], given):
                 sizes = zip(given[0].shape, tensor.shape, strict=False)
                 value.paddings |= {(old, new) for old, new in sizes if old < new}
-            value.rearranged = name in _REARRANGING and bool(parents) and _holds(tensor, given[0])
+            value.rearranged = same and bool(parents) and _holds(tensor, given[0])
             self._bind(tensor, value)
             if value.origins:
                 self.largest = max(self.largest, tensor.numel() * tensor.element_size())

@@ -1,19 +1,20 @@
 """Check on a few samples that their rows are their own, and run the others so that theirs are.
 
 A row is right if it is what the sample gives when it runs alone and unpadded. Where padding changes
-it, samples of one length run together without any. Where other samples change it, each runs alone.
+it, the padding goes behind the tokens; if that does not help, samples of one length run together
+without any. Where other samples change it, each runs alone.
 """
 
 import warnings
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from bettilens.capturing.batches import Batch, is_real, tensors, unpack
-from bettilens.capturing.passes import Padded, Pass, Reader
+from bettilens.capturing.passes import Padded, Padding, Pass, Reader
 from bettilens.capturing.planning import Plan
 from bettilens.capturing.probing import RANDOM, Probe
 from bettilens.capturing.selection import INPUT
@@ -46,13 +47,14 @@ class Schedule:
     """Divides the user's batches into forward passes.
 
     Attributes:
-        padding: "kept" while it does no harm, then "cut"; or "needed" if it cannot be cut.
+        padding: What becomes of padding. It is kept while it does no harm, or cannot be cut.
         needed: How many samples ran with padding that may have acted on them.
         dropped: Slots that turned out to hold no rows.
     """
 
     def __init__(self, found: Probe, plan: Plan, reader: Reader, batch_size: int | None) -> None:
-        self.padding: Literal["kept", "cut", "needed"] = "kept"
+        self.padding: Padding = "kept"
+        self._stuck = False  # with padding that could not be checked
         self.needed = 0
         self.dropped: set[Slot] = set()
         self._probe, self._reader, self._batching = found, reader, found.batching
@@ -71,8 +73,11 @@ class Schedule:
         if self._verified is None or not padded.ends <= self._verified:
             self._verify(padded)
             self._verified = (self._verified or set()) | padded.ends
-        if self.padding == "needed":
+        if self._stuck:
             self.needed += int((padded.spans < padded.widths).any(1).sum())
+        elif self.padding == "cut":  # Only the longest of a sample's choices loses all its padding.
+            for mask in (mask for mask in padded.masks.values() if mask.ndim == 3):
+                self.needed += int((mask != mask[:, :1]).flatten(1).any(1).sum())
         groups = _equally_long(padded) if self.padding == "cut" else [everyone]
         return padded, [rows for group in groups for rows in self._divided(group)]
 
@@ -85,10 +90,11 @@ class Schedule:
         if self._batching == "whole" or any(
             e not in self._probe.sequences[i].ends for i, e in ends
         ):
-            self.padding = "needed" if ends else self.padding
+            self.padding, self._stuck = "kept", self._stuck or bool(ends)
         if self._batching == "whole":
             return
-        settled = bool(ends) and self.padding == "kept" and self._verify_padding(padded)
+        unsettled = bool(ends) and self.padding != "cut" and not self._stuck
+        settled = unsettled and self._verify_padding(padded)
         if self._verified is None and not settled:
             self._verify_company(padded)
 
@@ -99,34 +105,42 @@ class Schedule:
         alone: dict[int, Digests] = {}
         # The shortest sample that the model takes, and the longest that has padding.
         for row in dict.fromkeys(short[[0, -1, len(short) // 2]].tolist()):
-            if len(alone) < _ALONE and (found := self._alone(padded, row, True)) is not None:
+            if len(alone) < _ALONE and (found := self._alone(padded, row, "cut")) is not None:
                 alone[row] = found
         tokens = [token for layout in self._reader.layouts.values() for token in layout.tokens]
         # How many positions a strided convolution leaves is known only by running it.
         inexact = any(token.offset is None for token in tokens)
         if not alone or inexact or self._random or self._batching == "singly":
-            self.padding = "cut" if alone else "needed"
+            self.padding, self._stuck = "cut" if alone else "kept", not alone
             return False
-        together = self._together(padded, np.arange(len(padded.batch)), list(alone), False)
-        for row, digests in alone.items():
-            unfilled = [s for s in together[row] if s not in digests and not self._is_merged(s)]
-            if changed := self._differing(together[row], digests, _PADDING_ERROR) + unfilled:
-                self.padding, self._changed_by_padding = "cut", self._name(changed)
-                return False
-        self._checked += len(alone)
-        return True
+        ways: list[Padding] = [self.padding]
+        if self.padding == "kept" and all(mask.ndim == 2 for mask in padded.masks.values()):
+            ways += ["moved"] * bool(padded.starts.any())
+        for way in ways:
+            together = self._together(padded, np.arange(len(padded.batch)), list(alone), way)
+            changed = [
+                slot
+                for row, digests in alone.items()
+                for slot in self._differing(together[row], digests, _PADDING_ERROR)
+                + [s for s in together[row] if s not in digests and not self._is_merged(s)]
+            ]
+            if not changed:
+                self.padding, self._checked = way, self._checked + len(alone)
+                return True
+        self.padding, self._changed_by_padding = "cut", self._name(changed)
+        return False
 
     def _verify_company(self, padded: Padded) -> None:
-        cut = self.padding == "cut"
+        padding, cut = self.padding, self.padding == "cut"
         group = max(_equally_long(padded), key=len) if cut else np.arange(len(padded.batch))
         row = int(group[padded.spans[group].sum(1).argmax()])
-        alone = self._alone(padded, row, cut)
+        alone = self._alone(padded, row, padding)
         if alone is None or self._random or self._batching == "singly" or len(group) == 1:
             return
-        together = self._together(padded, group, [row], cut)[row]
+        together = self._together(padded, group, [row], padding)[row]
         if not (changed := self._differing(together, alone, _OTHER_ERROR)):
             return
-        if random := self._differing(self._alone(padded, row, cut) or {}, alone, _OTHER_ERROR):
+        if random := self._differing(self._alone(padded, row, padding) or {}, alone, _OTHER_ERROR):
             self._notes.append(RANDOM)
         changed = [slot for slot in changed if slot not in random]
         # Tokens of all samples in another order, as experts get them, only look like merged rows.
@@ -134,26 +148,28 @@ class Schedule:
         if changed := [slot for slot in changed if slot not in self.dropped]:
             self._batching, self._changed_by_others = "singly", self._name(changed)
 
-    def _alone(self, padded: Padded, row: int, cut: bool) -> Digests | None:
+    def _alone(self, padded: Padded, row: int, padding: Padding) -> Digests | None:
         """A sample run by itself, if it can be. The first also shows whether watching matters."""
         try:
-            found = self._digests(padded, [row], [row], cut)[row]
+            found = self._digests(padded, [row], [row], padding)[row]
         except REFUSALS:
             return None
         if not self._watched and not self._random:
             self._watched = True
-            self._verify_watching(padded, row, cut)
+            self._verify_watching(padded, row, padding)
         return found
 
     def _together(
-        self, padded: Padded, group: np.ndarray, rows: list[int], cut: bool
+        self, padded: Padded, group: np.ndarray, rows: list[int], padding: Padding
     ) -> dict[int, Digests]:
         """Some samples run with others from all over their group."""
         count = min(_TOGETHER, max(self._size, 3), len(group))
         spread = group[np.linspace(0, len(group) - 1, count).astype(int)].tolist()
-        return self._digests(padded, sorted(list(dict.fromkeys(rows + spread))[:count]), rows, cut)
+        return self._digests(
+            padded, sorted(list(dict.fromkeys(rows + spread))[:count]), rows, padding
+        )
 
-    def _verify_watching(self, padded: Padded, row: int, cut: bool) -> None:
+    def _verify_watching(self, padded: Padded, row: int, padding: Padding) -> None:
         """Compare the output of the latest pass, of one row, with that of the model on its own."""
         reader = self._reader
         rows, watched = np.full(reader.latest.rows, row), _outputs(reader.returned)
@@ -165,7 +181,7 @@ class Schedule:
                 torch.backends.mha.set_fastpath_enabled(usual and fused)
                 with warnings.catch_warnings(action="ignore"):  # The watched pass gave its own.
                     plain = _outputs(
-                        reader.arguments(padded, rows, cut).batch.run(reader.modules[""])
+                        reader.arguments(padded, rows, padding).batch.run(reader.modules[""])
                     )
             finally:
                 torch.backends.mha.set_fastpath_enabled(usual)
@@ -180,7 +196,7 @@ class Schedule:
                 "of the unfused one, which training uses."
             )
             return
-        self._digests(padded, [row], [row], cut)
+        self._digests(padded, [row], [row], padding)
         if _agree(watched, _outputs(reader.returned), allowed):
             raise ValueError(
                 "the model gives another output while its layers are watched than on its own, so "
@@ -190,7 +206,7 @@ class Schedule:
         self._notes.append(RANDOM)
 
     def _digests(
-        self, padded: Padded, rows: list[int], wanted: list[int], cut: bool
+        self, padded: Padded, rows: list[int], wanted: list[int], padding: Padding
     ) -> dict[int, Digests]:
         found: dict[int, Digests] = {row: {} for row in wanted}
 
@@ -210,7 +226,7 @@ class Schedule:
             return True
 
         with np.errstate(all="ignore"):
-            self._reader.run(padded, np.array(rows), cut, sink, found[wanted[0]].clear)
+            self._reader.run(padded, np.array(rows), padding, sink, found[wanted[0]].clear)
         return found
 
     def _differing(self, these: Digests, those: Digests, error: float) -> list[Slot]:
