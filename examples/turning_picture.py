@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image
 from sklearn.datasets import load_sample_image
@@ -52,11 +53,18 @@ def main(argv: list[str] | None = None) -> None:
         picture = Image.open(args.picture).convert("RGB")
     else:
         picture = Image.fromarray(load_sample_image("china.jpg"))
-    views = turn(picture, np.linspace(0, args.degrees, args.views, endpoint=False), args.size)
+    angles = np.linspace(0, args.degrees, args.views, endpoint=False)
+    views = turn(picture, angles, args.size)
     report = bl.analyze(AutoModel.from_pretrained(args.model), views, layers=is_stage)
     print(report)
+    for loop in (each for each in report.features() if each.angles is not None):
+        error = np.exp(1j * (loop.angles + np.outer((1, -1), np.radians(angles[loop.angle_rows]))))
+        agreement = np.abs(error.mean(axis=1)).max()
+        print(f"The angle of {loop.name} agrees with the true turn at {agreement:.3f}.")
     args.out.mkdir(parents=True, exist_ok=True)
-    bl.plot_layers(report).savefig(args.out / "layers.png")
+    bl.plot_layers(report, color=pd.Series(np.radians(angles), name="angle")).savefig(
+        args.out / "layers.png"
+    )
     print(f"Wrote {args.out / 'layers.png'}")
 
 

@@ -70,3 +70,16 @@ def test_the_view_shows_a_loop_that_the_principal_plane_hides():
     t = np.linspace(0, 2 * np.pi, 100, endpoint=False)
     view = loop_view(np.c_[3 * ring(2 * t), ring(t)], t)
     assert np.allclose(view / np.linalg.norm(view[0]), ring(t), atol=1e-6)
+
+
+def test_each_hole_of_a_plate_has_an_angle_that_goes_round_it_alone():
+    points = np.random.default_rng(0).uniform((-3, -1.5), (3, 1.5), (5000, 2))
+    holes = np.array([[-1.5, 0], [1.5, 0]])
+    gaps = np.linalg.norm(points[:, None] - holes, axis=2)
+    points, gaps = points[gaps.min(axis=1) > 0.8], gaps[gaps.min(axis=1) > 0.8]
+    windings = []
+    for loop in loops_of(points):
+        for hole, rim in zip(holes, (gaps < 0.9).T, strict=True):
+            along = loop.angles[rim][np.argsort(np.arctan2(*(points[rim] - hole).T))]
+            windings.append(np.angle(np.exp(1j * (along - np.roll(along, 1)))).sum() / 2 / np.pi)
+    assert abs(np.linalg.det(np.reshape(windings, (2, 2)))) == pytest.approx(1, abs=1e-3)

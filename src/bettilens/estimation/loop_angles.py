@@ -15,7 +15,11 @@ from scipy.sparse.linalg import splu
 from bettilens._util.jit import kernel
 from bettilens.estimation.reading import Reading
 from bettilens.geometry.distances import magnitude
-from bettilens.geometry.graphs import Graph, components
+from bettilens.geometry.graphs import Graph, adjacency, components
+
+_DEGREE = 22  # that of the vertices in a sample
+_LEAST_SAMPLE = 400
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, are spread evenly
 
 
 class LoopCoordinates(NamedTuple):
@@ -40,13 +44,10 @@ def loop_coordinates(reading: Reading) -> list[LoopCoordinates]:
     homes = component[graph.u[reading.births]]
     for home in np.unique(homes):
         inside, loops = component == home, np.flatnonzero(homes == home)
-        own, number = inside[graph.u], np.cumsum(inside) - 1
-        part = Graph(
-            int(inside.sum()), number[graph.u[own]], number[graph.v[own]], graph.lengths[own]
-        )
-        turns = _harmonic_turns(part, reading.cocycles[own][:, loops])
-        for loop, turn in zip(loops, turns, strict=True):
-            angles = np.where(inside, 2 * np.pi * (turn[number] % 1), np.nan)[reading.vertex]
+        part, own = _induced(graph, inside)
+        vertices = np.where(inside, np.cumsum(inside) - 1, -1)[reading.vertex]
+        for loop, each in zip(loops, _angles(part, reading.cocycles[own][:, loops]), strict=True):
+            angles = np.where(vertices < 0, np.nan, each[vertices] % (2 * np.pi))
             view = loop_view(reading.neighbourhoods.points, angles)
             found[loop] = LoopCoordinates(angles.astype(np.float32), view)
     return [found[loop] for loop in range(len(found))]
@@ -68,8 +69,52 @@ def loop_view(points: np.ndarray, angles: np.ndarray) -> np.ndarray:
     return (centred @ (left @ right)).astype(np.float32)
 
 
+def _angles(graph: Graph, parities: np.ndarray) -> np.ndarray:
+    """For each cocycle modulo 2 of a connected graph, an angle for each vertex.
+
+    The cost grows with the square of the degree, so a sample of the vertices is tried first.
+    """
+    chances = np.maximum(_DEGREE / graph.degrees, _LEAST_SAMPLE / graph.n)
+    kept = np.arange(graph.n) * _GOLDEN % 1 < chances
+    if kept.mean() < 0.8:
+        own = kept[graph.u] & kept[graph.v]
+        pieces = components(graph.n, graph.u[own], graph.v[own])
+        kept = pieces == np.bincount(pieces).argmax()
+        part, own = _induced(graph, kept)
+        turns = np.array(list(_harmonic_turns(part, parities[own]))).T
+        angles = np.angle(_spread(graph, kept, np.exp(2j * np.pi * turns))).T.astype(np.float32)
+        # With no edge spanning a third of a turn, no triangle goes round: the sample left no hole.
+        if all((np.cos(each[graph.u] - each[graph.v]) > -0.5).all() for each in angles):
+            return angles
+    return 2 * np.pi * np.array(list(_harmonic_turns(graph, parities)))
+
+
+def _induced(graph: Graph, kept: np.ndarray) -> tuple[Graph, np.ndarray]:
+    """The graph on some vertices, and the positions of its edges in the whole."""
+    own, number = np.flatnonzero(kept[graph.u] & kept[graph.v]), np.cumsum(kept) - 1
+    return Graph(
+        int(kept.sum()), number[graph.u[own]], number[graph.v[own]], graph.lengths[own]
+    ), own
+
+
+def _spread(graph: Graph, kept: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Values for all vertices: each of the others sums those of its neighbours that have one."""
+    result, kept = np.zeros((graph.n, values.shape[1]), values.dtype), kept.copy()
+    result[kept] = values
+    while not kept.all():
+        across = kept[graph.u] != kept[graph.v]
+        u, v = graph.u[across], graph.v[across]
+        targets, sources = np.where(kept[u], v, u), np.where(kept[u], u, v)
+        result += adjacency(graph.n, targets, sources) @ result
+        kept[targets] = True
+    return result
+
+
 def _harmonic_turns(graph: Graph, parities: np.ndarray) -> Iterator[np.ndarray]:
-    """For each cocycle modulo 2 of a connected graph, each vertex's angle in whole turns."""
+    """For each cocycle modulo 2 of a connected graph, each vertex's angle in whole turns.
+
+    They are NaN if the cocycle is trivial in this graph, or has no lift to the integers.
+    """
     count = len(graph.u)
     edges, ends = np.tile(np.arange(count), 2), np.r_[graph.u, graph.v]
     coboundary = csr_array((np.repeat([-1.0, 1.0], count), (edges, ends)), (count, graph.n))
@@ -102,7 +147,9 @@ def _harmonic_turns(graph: Graph, parities: np.ndarray) -> Iterator[np.ndarray]:
             cocycle += sign * part
             turns += sign * part_turns
             harmonic += sign * part_harmonic
-        yield turns if _is_cocycle(graph, numbers, cocycle) else np.full(graph.n, np.nan)
+        # Three values below a third cannot add up to a whole turn.
+        closed = np.abs(harmonic).max() < 1 / 3 or _is_cocycle(graph, numbers, cocycle)
+        yield (turns if chosen.any() and closed else np.full(graph.n, np.nan))
 
 
 def _signed(graph: Graph, values: np.ndarray) -> csr_array:

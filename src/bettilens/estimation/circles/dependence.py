@@ -18,10 +18,10 @@ from bettilens.geometry.sampling import spread_out
 _SAMPLE = 300
 _CROWDED = 2  # times as many close pairs as chance gives; an uneven density gives fewer
 _REPEAT = 0.15  # of the mean squared distance; crowded rows this close count as one
-_LEAST_COSINE = 0.7  # between the plane that shows the circle and the plane in which it lies
+_LEAST_COSINE = 0.7
 # The loop's death over its birth, where it backs up the p-value, and where it stands alone.
 _BACKING, _CONVINCING = 1.1, 1.5
-_OPEN = 2.5  # a cloud that is in one piece this much sooner than it closes is an open curve
+_OPEN = 3.0  # a cloud that is in one piece this much sooner than it closes is an open curve
 # A chain has all the bends that a search could want, so there the circle must be plain to see.
 _CHAIN_COSINE, _CHAIN_CLOSED = 0.96, 1.1
 _BLOCK_GAP = 0.25
@@ -70,9 +70,11 @@ def weigh(fit: Fit, white: np.ndarray, deviations: np.ndarray, level: float) -> 
     if planar.count < min(n, whole.count) / 2:
         loops.append(winding_class(_cell_means(cloud, in_plane <= planar.radius)))
     own, best = loops[0], max(loops, key=lambda loop: loop.persistence)
-    cosine = _cosine(frame, deviations)
+    cosine = fit.cosine(deviations)
     persistence = best.persistence if cosine > _LEAST_COSINE else 0.0
     block = fit.width >= 4 and cosine > _LEAST_COSINE and ends_block(deviations, fit.width)
+    if best.birth > _OPEN * best.connected and not block:
+        return Evidence.NONE
     # A curve can be wound round a circle any number of times, but a seam shows on the first.
     if persistence >= _CONVINCING and (best.windings == 1 or block or not fit.slides):
         return Evidence.CURVE if related and best.windings == 1 else Evidence.LOOP
@@ -86,18 +88,17 @@ def weigh(fit: Fit, white: np.ndarray, deviations: np.ndarray, level: float) -> 
             return Evidence.NONE
         if related and own.windings == 1 and persistence >= _BACKING:
             return Evidence.CURVE
-    if own.birth > _OPEN * own.connected:
-        return Evidence.NONE
     independent = whole.groups > n / 1.5 and not (related and fit.width > 2)
     return Evidence.STATISTICAL if independent or persistence >= _BACKING else Evidence.NONE
 
 
 def ends_block(deviations: np.ndarray, width: int) -> bool:
-    """Whether all later components are much fainter.
+    """Whether the leading components are comparable, and all later ones much fainter.
 
     Several circles fill such a block, which leaves the search no bends to choose from.
     """
-    return bool(deviations[width : width + 1].sum() < _BLOCK_GAP * deviations[width - 1])
+    last, beyond = deviations[width - 1], deviations[width : width + 1].sum()
+    return bool(beyond < _BLOCK_GAP * last and last > _BLOCK_GAP**2 * deviations[0])
 
 
 def _about_the_circle(
@@ -129,12 +130,6 @@ def _neighbours_agree(in_plane: np.ndarray, off_plane: np.ndarray, n: int) -> bo
     nearest = off_plane[np.argpartition(in_plane, n)[:n]]
     lead = off_plane.mean() - nearest.mean()
     return bool(lead > max(0.2 * off_plane.mean(), 2.5 * off_plane.std() / np.sqrt(n)))
-
-
-def _cosine(frame: np.ndarray, deviations: np.ndarray) -> float:
-    """It is small if the circle is made round by magnifying faint directions."""
-    seen, lies = (np.linalg.qr(frame * deviations[:, None] ** power)[0] for power in (-1, 1))
-    return float(np.linalg.svd(seen.T @ lies, compute_uv=False)[-1])
 
 
 def _cell_means(points: np.ndarray, near: np.ndarray) -> np.ndarray:

@@ -65,6 +65,15 @@ class Fit:
         usual_least = max(1 - np.sqrt(ways / n), 0) ** 2  # the Marchenko-Pastur edge
         return bool(np.mean(stiffness < 0.2 * usual_least - 1e-12) > _MOST_SLACK)
 
+    def cosine(self, deviations: np.ndarray) -> float:
+        """Between the plane that shows the circle and the plane in which it moves the points.
+
+        It is 1 for a principal plane, and small if faint directions are magnified to round it.
+        """
+        scales = deviations[: self.width, None]
+        seen, lies = (np.linalg.qr(self.frame * scales**power)[0] for power in (-1, 1))
+        return float(np.linalg.svd(seen.T @ lies, compute_uv=False)[-1])
+
     def log_false_alarms(self, count: float | None = None) -> float:
         """How many such fits chance would give, with `count` independent points."""
         n, kept = len(self.places), int(self.inliers.sum())

@@ -10,7 +10,8 @@ _WIDEST_GAP = 2 * np.sin(np.radians(80) / 2)  # a chord of the unit circle
 # this share of them are below half their mean.
 _FILLED_SPREAD, _FILLED_INNER = 0.24, 0.08
 _GROUPS = (12, 24, 48, 96)
-_SEAM_RATIO, _SEAM_DEVIATIONS = 1.5, 2.0
+_SEAM_RATIO, _SEAM_DEVIATIONS = 1.5, 2.3
+_NOISE_DEVIATIONS = 4.5
 
 
 def is_hollow(fit: Fit) -> bool:
@@ -50,33 +51,42 @@ def has_seam(fit: Fit, points: np.ndarray) -> bool:
     if n <= few_points.MOST_POINTS and _has_strangers(points):
         return True
     plane = np.c_[places.real, places.imag]
+    noise = _step_noise(points) if n > few_points.MOST_POINTS else 0.0
     for size in {max(n // groups, 1) for groups in _GROUPS}:
-        jumps = [_longest_step(path, size) for path in (plane, points)]
+        jumps = [_longest_step(plane, size, 0.0), _longest_step(points, size, noise)]
         # Random angles make steps vary by 0.8 / sqrt(size), and leave gaps of log(n) spacings.
         even = jumps[0][1] < 0.35 / np.sqrt(size)
         least = _SEAM_RATIO if even else max(1 + (np.log(n) + 6) / size, _SEAM_RATIO)
         for ratio, spread in jumps:
             usual = np.exp(_SEAM_DEVIATIONS * spread)
             if n <= few_points.MOST_POINTS:  # few steps tell their spread only roughly
-                usual = max(usual, min(usual**1.75, 2.5))
+                usual = max(usual, min(usual**1.5, 2.5))
             if ratio > max(least, usual):
                 return True
     return False
 
 
-def _longest_step(path: np.ndarray, size: int) -> tuple[float, float]:
+def _step_noise(path: np.ndarray) -> float:
+    """The mean square of the steps but the longest, in the direction in which it is greatest."""
+    steps = path - np.roll(path, 1, axis=0)
+    steps = np.delete(steps, np.square(steps).sum(axis=1).argmax(), axis=0)
+    return float(np.linalg.eigvalsh(steps.T @ steps)[-1] / len(steps))
+
+
+def _longest_step(path: np.ndarray, size: int, noise: float) -> tuple[float, float]:
     """Between means of `size` points: the longest step over a usual one, and the others' spread.
 
     Usual are the steps beside it, as the speed may vary, and the fourth longest, as there may be a
-    few arcs. The spread is that of the logarithms.
+    few arcs. The longest loses what `noise` could add. The spread is that of the logarithms.
     """
     n = len(path)
     sums = np.cumsum(np.r_[np.zeros_like(path[:1]), path, path[:size]], axis=0)
-    means = sums[size : n + size] - sums[:n]
+    means = (sums[size : n + size] - sums[:n]) / size
     steps = np.linalg.norm(means - np.roll(means, size, axis=0), axis=1)
+    longest = np.sqrt(max(1 - _NOISE_DEVIATIONS**2 * noise / size / steps.max() ** 2, 0))
     steps = np.roll(steps / steps.max(), -steps.argmax())[np.arange(n // size) * n // (n // size)]
     usual = max(steps[1], steps[-1], np.sort(steps)[-4], 1e-3)
-    return float(1 / usual), float(np.log(steps[1:] + 1e-3).std())
+    return float(longest / usual), float(np.log(steps[1:] + 1e-3).std())
 
 
 def neighbours_resemble(fit: Fit, points: np.ndarray) -> bool:
