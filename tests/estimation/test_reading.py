@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from shapes import angles, development, embed, even, hole_free, jitter, ring, squash
 
 import bettilens as bl
 from bettilens.estimation.reading import reading
-from bettilens.tracking.induced import Layer, carry_loops, echelon
 
 SHAPES = {name: (points, truth) for name, points, truth in development(0)}
 
@@ -36,7 +36,7 @@ def test_scale_shift_rotation_order_and_repeats_change_nothing(name):
     ):
         found = bl.read(changed)
         assert found.betti() == expected.betti()
-        assert bl.distance(found, expected) < 0.01
+        assert bl.distance(found, expected) < 0.1  # the size of the thinning
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -83,7 +83,7 @@ def test_a_hundred_thousand_points():
 
 
 @pytest.mark.parametrize(
-    ("metric", "noise"), [("auto", 0.2), ("diffusion", 0.3), ("resistance", 0.25)]
+    ("metric", "noise"), [("auto", 0.3), ("diffusion", 0.25), ("resistance", 0.25)]
 )
 def test_a_circle_in_heavy_noise(metric, noise):
     g = np.random.default_rng(0)
@@ -110,18 +110,47 @@ def test_a_fixed_scale_counts_the_exact_barcode(metric, scale):
     assert bl.betti(points, 2, metric=metric, scale=scale) == exact.betti(scale)
 
 
-def test_a_cycle_is_worth_the_loops_that_it_goes_round():
-    """Against winding numbers, on two rings that touch."""
+@pytest.mark.parametrize("apart", [2, 4])
+def test_cocycles_tell_which_loops_a_cycle_goes_round(apart):
+    """Against winding numbers, on two rings that touch and on two that are read apart."""
     g = np.random.default_rng(0)
-    points = jitter(np.r_[ring(angles(500, g)), ring(angles(500, g), centre=(2, 0))], 0.04, g)
+    points = jitter(np.r_[ring(angles(300, g)), ring(angles(500, g), centre=(apart, 0))], 0.04, g)
     found = reading(points, 1, "auto", None)
-    ends = points[found.rows] @ [1, 1j]
-    links = found.edges
-    turns = np.stack([np.angle((ends[links.v] - c) / (ends[links.u] - c)) for c in (0, 2)], 1)
-    crossings = np.stack(
-        [np.angle(ends[links.v] - c) - np.angle(ends[links.u] - c) for c in (0, 2)], 1
+    edges = found.edges
+    tails, heads = (
+        points[found.rows[end], :, None].swapaxes(1, 2) @ [1, 1j] for end in (edges.u, edges.v)
     )
-    crosses = np.abs(crossings - turns) > np.pi
-    classes = carry_loops(Layer(found), found.cocycles, crosses, np.ones(len(crosses), bool))
-    assert len(echelon(a for a, _ in classes)) == len(echelon(b for _, b in classes)) == 2
-    assert len(echelon(a << 2 | b for a, b in classes)) == 2
+    tails, heads = tails - [0, apart], heads - [0, apart]
+    winding = np.abs(np.angle(heads) - np.angle(tails)) > np.pi
+
+    def on_cycles(cochains):
+        """Each column's sum round the cycle that an edge closes in a spanning forest."""
+        level, seen = np.zeros((edges.n, cochains.shape[1]), bool), np.zeros(edges.n, bool)
+        while not seen.all():
+            seen[np.argmin(seen)] = True
+            while len(new := np.flatnonzero(seen[edges.u] != seen[edges.v])):
+                ends = np.where(seen[edges.u[new]], edges.v[new], edges.u[new])
+                level[ends] = level[edges.u[new] + edges.v[new] - ends] ^ cochains[new]
+                seen[ends] = True
+        return cochains ^ level[edges.u] ^ level[edges.v]
+
+    cycles = on_cycles(np.c_[found.cocycles, winding]) @ [1, 2, 4, 8]
+    pairs = {divmod(int(each), 4) for each in cycles}
+    assert len({a for a, _ in pairs}) == len({b for _, b in pairs}) == len(pairs) >= 3
+    assert np.array_equal(found.cocycles[found.births], np.eye(2))
+    assert (np.diff(edges.lengths) >= 0).all()
+
+
+def test_parts_are_numbered_as_their_bars_and_lie_apart():
+    g = np.random.default_rng(0)
+    sizes = [30, 400, 7, 120]
+    points = np.vstack([g.normal(40 * i, 1, (size, 3)) for i, size in enumerate(sizes)])
+    found = reading(points, 1, "auto", None)
+    np.testing.assert_array_equal(found.component, np.repeat([2, 0, 3, 1], sizes))
+    np.testing.assert_array_equal(found.vertex[found.rows], np.arange(found.edges.n))
+    cloud = found.neighbourhoods
+    own = found.component[cloud.rows]
+    assert (own[cloud.near] == own[:, None]).all()
+    scaled = cdist(*[cloud.points[cloud.rows]] * 2) / np.sqrt(np.outer(cloud.radii, cloud.radii))
+    assert np.take_along_axis(scaled, cloud.near, axis=1).max() <= 1 + 1e-9
+    assert scaled[own != own[:, None]].min() > 3

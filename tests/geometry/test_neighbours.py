@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from bettilens.geometry import neighbours
+from bettilens.geometry.graphs import adjacency, components
+from bettilens.geometry.sampling import distinct_rows
+from bettilens.geometry.tangents import alignments
 
 
 @pytest.fixture(params=[(5, 1), (70, 2), (700, 6)])
@@ -18,13 +22,6 @@ def test_neighbours(points):
     np.testing.assert_allclose(distances, np.sort(every, axis=1)[:, 1:5])
 
 
-def test_nested_reach(points):
-    found = neighbours.nested_reach(points.T.copy(), np.arange(5), 3)
-    for width in range(1, points.shape[1] + 1):
-        squares = cdist(points[:5, :width], points[:, :width], "sqeuclidean")
-        np.testing.assert_allclose(found[:, width - 1], np.sort(squares, axis=1)[:, 3])
-
-
 def test_scaled_graph(points):
     radii = np.random.default_rng(1).lognormal(size=len(points))
     graph = neighbours.scaled_graph(points, radii, 4.0)
@@ -33,6 +30,34 @@ def test_scaled_graph(points):
         zip(*np.nonzero(np.triu(scaled <= 4, 1)), strict=True)
     )
     np.testing.assert_allclose(graph.lengths, np.sort(scaled[graph.u, graph.v]), rtol=1e-6)
+
+
+def test_edges_between_groups_only(points):
+    radii, groups = np.ones(len(points)), np.arange(len(points)) % 3
+    every, between = (neighbours.scaled_graph(points, radii, 2.0, g) for g in (None, groups))
+    apart = groups[every.u] != groups[every.v]
+    assert set(zip(between.u, between.v, strict=True)) == set(
+        zip(every.u[apart], every.v[apart], strict=True)
+    )
+
+
+def test_components_against_scipy(points):
+    graph = neighbours.scaled_graph(points, np.ones(len(points)), 0.7)
+    expected = connected_components(adjacency(graph.n, graph.u, graph.v), directed=False)[1]
+    np.testing.assert_array_equal(components(graph.n, graph.u, graph.v), expected)
+
+
+def test_alignments(points):
+    near = neighbours.neighbours(points, 4)[1]
+    u, v = np.arange(len(points) - 1), np.arange(1, len(points))
+
+    def best(a, b):
+        steps, edges = points[near[a, 2:]] - points[a, None], (points[b] - points[a])[:, None]
+        lengths = np.linalg.norm(steps, axis=2) * np.linalg.norm(edges, axis=2)
+        return np.abs((steps * edges).sum(axis=2) / lengths).max(axis=1)
+
+    expected = np.maximum(best(u, v), best(v, u)).clip(max=0.9)
+    np.testing.assert_allclose(alignments(points, near, u, v, 0.9), expected)
 
 
 def test_thinning_leaves_a_net(points):
@@ -44,6 +69,6 @@ def test_thinning_leaves_a_net(points):
 
 def test_distinct_rows_tell_signs_apart_but_not_the_two_zeros():
     points = np.array([[0.0, 1], [-0.0, 1], [1, 0], [1, 1], [-1, -1], [1, -1], [-1, 1]])
-    first, place = neighbours.distinct_rows(points)
+    first, place = distinct_rows(points)
     assert len(first) == 6
     np.testing.assert_array_equal(points[first][place], points)

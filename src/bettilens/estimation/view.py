@@ -1,209 +1,242 @@
-"""The linear view of a cloud in which its shape is read.
+"""One way of looking at a cloud: coordinates, the points that are kept, and their gaps."""
 
-An invertible linear layer changes no topology, so the reading must not depend on the coordinates
-that a layer happens to use. The view keeps the principal directions that hold structure, whitens
-them, and then stretches them until the average neighbourhood is round.
-"""
-
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space
-from scipy.special import chdtri, chndtrix
+from scipy.sparse.csgraph import minimum_spanning_tree
 
-from bettilens.estimation.scales import local_dimension
-from bettilens.geometry.axes import principal_axes
-from bettilens.geometry.neighbours import neighbours, nested_reach
+from bettilens.estimation import outliers
+from bettilens.estimation.counting import CUTOFF, SCALE, Count, count
+from bettilens.estimation.scales import (
+    HIGH_DIMENSION,
+    LEAST_ROWS,
+    PROBES,
+    Lists,
+    Scales,
+    chance_gap,
+    local_dimension,
+    local_scales,
+    neighbour_count,
+)
+from bettilens.geometry.graphs import Graph, components
+from bettilens.geometry.neighbours import nearest, neighbours, scaled_graph, thin
 from bettilens.geometry.sampling import spread_out
+from bettilens.geometry.tangents import alignments
 
-USUAL_WIDTH, MOST_WIDTH = 16, 32  # how many directions a view may keep
-FLOOR = 1.2  # deviations within this factor of the next belong to a floor of noise
-PRICE = 0.25  # nats of structure that a direction must add; uniform noise would add 0.18
-ROUNDS = 4  # of stretching; three times as many in a narrow view, where they are cheap
-MOST_STRETCH = 100  # or the gap between two flat sheets would grow until rounding showed
-_STEPS = 12  # neighbours whose steps give the shape of a neighbourhood
-_QUERIES = 128  # neighbourhoods looked at
-_SAMPLE = 2048  # points among which those are found
-_COARSE_SAMPLE = 256
-_COARSE_WIDTH = 4  # in more directions, even the neighbourhoods of a full sample are large
+HIGH_DIMENSION_POINTS = 2500  # the sample from which a cloud of high local dimension is read
+THINNING = 0.1  # points within this share of the local radius are one vertex
+ALONG = 0.9  # an edge whose cosine with the cloud is under this runs across it, and is lengthened
+ACROSS = 2.5
+HOLLOW_Q = 0.85
 
 
-def centre(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Centre points in place. Returns their radii, and weights that pull far outliers in."""
-    weights = np.ones(len(points))
-    for _ in range(3):
-        points -= weights @ points / weights.sum()
-        radii = np.sqrt(np.einsum("ij,ij->i", points, points))
-        limit = 2 * np.partition(radii, len(radii) * 3 // 4)[len(radii) * 3 // 4]
-        if radii.max() <= limit or limit == 0:
-            return radii, np.ones(len(points))
-        weights = limit / np.maximum(radii, limit)
-    return radii, weights
+class Complex(NamedTuple):
+    """A graph of locally scaled lengths, the vertex of each kept point, and a point at each."""
+
+    graph: Graph
+    vertex: np.ndarray
+    heads: np.ndarray
 
 
-def view(principal: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """The view of distinct points, given in principal coordinates with those deviations."""
-    # A fading tail of directions holds kinks, not shape. A level one may hold many clusters.
-    rank = np.count_nonzero(deviations >= 0.7 * deviations[:USUAL_WIDTH][-1])
-    principal, deviations = principal[:, :rank], deviations[:rank]
-    # A few outliers would make any direction of noise look structured, so they have no say.
-    white = principal / deviations
-    bulk = white[_bulk(white)]
-    middle, spreads = bulk.mean(axis=0), bulk.std(axis=0)
-    spreads[spreads < 0.03] = 1
-    # Two directions are always kept, and a third unless it is just one more in a floor of noise.
-    least = 2 if len(deviations) > 3 and deviations[2] < FLOOR * deviations[3] else 3
-    width = _structured_width((bulk[spread_out(len(bulk), _SAMPLE // 2)] - middle) / spreads, least)
-    kept = _normalise(principal[:, :width], deviations[:width])
-    if len(bulk) == len(white):
-        return kept
-    # Points that stand out in the dropped directions must not fall into the shape's holes.
-    heights = np.linalg.norm(((white - middle) / spreads)[:, width:], axis=1)
-    heights -= np.linalg.norm(((bulk - middle) / spreads)[:, width:], axis=1).max()
-    if heights.max() <= 0:
-        return kept
-    heights = (heights / np.median(heights[heights > 0])).clip(0, 2)
-    return np.c_[kept, heights * np.median(np.linalg.norm(kept, axis=1))]
+@dataclass(frozen=True)
+class View:
+    """Distinct points in some coordinates.
 
-
-def _normalise(points: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """Principal coordinates, in the linear view that does not depend on how they were given."""
-    width = len(deviations)
-    # From here on, samples go by rank in whitened radius, which no linear layer changes.
-    order = np.argsort(np.square(points / deviations).sum(axis=1), kind="stable")
-    rare = _rare_directions(points, deviations)
-    if rare.shape[1] in (0, width):
-        return points @ _rounding(points[order], deviations)
-
-    # Stretching such a direction as it does the others would turn those few points into a spike
-    # that dwarfs the shape. It is stood upright on the rest, and gets the size of the shape.
-    spikes = points @ rare
-    spikes -= np.median(spikes, axis=0)
-    heights = np.linalg.norm(spikes, axis=1)
-    rows = np.argsort(-heights)[: min(int(np.count_nonzero(heights > 0.3)), _QUERIES) + 1]
-    near = neighbours(points / deviations, 4, rows)[1].ravel()
-    common = points @ null_space(rare.T)
-    rises, runs = (part[near] - part[rows.repeat(4)] for part in (spikes, common))
-    common -= spikes @ np.linalg.lstsq(rises, runs, rcond=1e-3)[0]
-    deviations, axes = principal_axes(common * centre(common)[1][:, None], MOST_WIDTH)
-    common = common @ axes @ _rounding(common[order] @ axes, deviations)
-    return np.c_[common, spikes * (np.median(np.linalg.norm(common, axis=1)) / heights.max())]
-
-
-def _bulk(white: np.ndarray) -> np.ndarray:
-    """The points that are left after peeling off those that carry a direction almost alone."""
-    rows = np.arange(len(white))
-    for _ in range(6):
-        centred = white[rows] - white[rows].mean(axis=0)
-        variances, axes = np.linalg.eigh(centred.T @ centred / len(rows))
-        usual = np.square(centred @ axes) @ (1 / (variances + 1e-4)) < 3 * len(axes) + 20
-        if usual.all():
-            break
-        rows = rows[usual]
-    return rows
-
-
-def _rare_directions(points: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """The directions in which only a few points vary, as with a ReLU unit that is seldom on."""
-    white = points / deviations
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(white[_bulk(white)].T)))
-    return axes[:, variances < 1e-3] / deviations[:, None]
-
-
-def _rounding(points: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """The linear map of principal coordinates under which the average neighbourhood is round."""
-    width = len(deviations)
-    if width == 1 or _is_lattice(points):
-        return np.eye(width)
-    white = np.diag(1 / deviations)
-    if width <= _COARSE_WIDTH:
-        # Small neighbourhoods are round in almost any view of a solid. Those of a sparse sample
-        # are large enough to feel its walls.
-        white = _round(points[spread_out(len(points), _COARSE_SAMPLE)], white)
-    sample = points[spread_out(len(points), _SAMPLE)]
-    start = white / np.exp(np.linalg.slogdet(white)[1] / width)
-    steps = _steps(sample @ start)
-    # Whitening mends any squashing, but blows up noise and crowds things that lie in a row. So
-    # unless it leaves clean threads, the given coordinates are tried too, and win if their
-    # neighbourhoods are clearly smaller at equal volume.
-    if width <= _COARSE_WIDTH or local_dimension(np.linalg.norm(steps, axis=2)) > 1.6:
-        plain = _steps(sample)
-        sizes = np.log([np.square(each).sum(axis=(1, 2)) + 1e-300 for each in (plain, steps)])
-        if np.mean(sizes[0] - sizes[1]) < -0.1:
-            start, steps = np.eye(width), plain
-    stretch = _round(sample, start, steps)
-    # The widest direction goes first, since neighbours are found by sweeping along it.
-    return stretch @ np.linalg.eigh(np.cov((sample @ stretch).T))[1][:, ::-1]
-
-
-def _round(sample: np.ndarray, start: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
-    """Refine a linear map until the average neighbourhood of the sample is round."""
-    change = np.eye(len(start))
-    for _ in range(ROUNDS if len(start) > _COARSE_WIDTH else 3 * ROUNDS):
-        steps = _steps(sample @ (start @ change)) if steps is None else steps
-        variances, axes = np.linalg.eigh(_covariance(steps))
-        if variances[-1] <= 0:
-            break
-        wanted = change @ axes / np.sqrt(variances / variances.mean() + 0.01)
-        axes, gains, _ = np.linalg.svd(wanted)
-        earlier, change, steps = change, axes * (gains / gains[-1]).clip(max=MOST_STRETCH), None
-        if np.linalg.cond(np.linalg.solve(earlier, change)) < 1.14:
-            break
-    return start @ change
-
-
-def _structured_width(white: np.ndarray, least: int) -> int:
-    """How many leading directions set the cloud furthest from a Gaussian, at `PRICE` each.
-
-    The gap in entropy is estimated from how much nearer neighbours are than in a Gaussian. A
-    direction of independent noise adds nothing to it.
+    Attributes:
+        name: What `Barcode.views` calls it.
+        points: The coordinates.
+        mass: How many rows each point stands for, the usual being 1.
+        total: The number of points in the whole cloud, of which these may be a part.
+        used: The points that are read: all, or a sample.
+        lists: Their neighbours.
+        dimension: Their local dimension.
+        sparse: A mask of those that are set aside, unless they form a small group.
     """
-    n, rank = white.shape
-    if rank <= least:
-        return rank
-    k = 4
-    squares = nested_reach(np.ascontiguousarray(white.T), spread_out(n, _QUERIES), k)
-    logs = np.sort(np.log(squares.clip(1e-12)), axis=0) / 2
-    typical = logs[len(logs) // 10 : len(logs) - len(logs) // 10].mean(axis=0)
-    gaussian = _gaussian_log_radii(round(np.log((k - 0.5) / (n - 1)), 2))[:rank]
-    scores = np.arange(1, rank + 1) * (gaussian - typical - PRICE)
-    return least + int(np.argmax(scores[least - 1 :]))
+
+    name: str
+    points: np.ndarray
+    mass: np.ndarray
+    total: int
+    used: np.ndarray
+    lists: Lists
+    dimension: float
+    sparse: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        points: np.ndarray,
+        mass: np.ndarray,
+        total: int,
+        most: int = HIGH_DIMENSION_POINTS,
+    ) -> "View":
+        """Past `most` points of high local dimension, a sample of about that size is read."""
+        n, k = len(points), neighbour_count(len(points), total)
+        used = np.arange(n)
+        if (
+            n > most
+            and local_dimension(neighbours(points, k, spread_out(n, PROBES))[0])
+            > HIGH_DIMENSION - 1 / 2
+        ):
+            # The sample would miss a small cluster, so it takes the points that are far from most.
+            far = nearest(points[spread_out(n, 2 * PROBES)], points, LEAST_ROWS)[0][:, -1]
+            remote = np.flatnonzero(far > 2 * np.median(far))
+            used = np.union1d(spread_out(n, most), remote[spread_out(len(remote), most)])
+        lists = Lists(*neighbours(points[used], k))
+        dimension = max(local_dimension(lists.distances), 1)
+        sparse = outliers.strays(lists, dimension)
+        sparse &= np.count_nonzero(~sparse) > k
+        return cls(name, points, mass, total, used, lists, dimension, sparse)
+
+    def core(self) -> tuple["View", bool] | None:
+        """This view without the noise that surrounds it, if there is any, and whether that noise
+        is so sparse that a gap which it filled is a true one."""
+        if (
+            found := outliers.background(self.points[self.used], self.lists, self.dimension)
+        ) is None:
+            return None
+        sparse, clear = found
+        if np.array_equal(sparse, self.sparse) or (~sparse).sum() <= self.lists.near.shape[1]:
+            return None
+        return replace(self, name=f"{self.name} core", sparse=sparse), clear
+
+    @cached_property
+    def scales(self) -> Scales:
+        used = self.used
+        return local_scales(
+            self.points[used], self.mass[used], self.lists, self.sparse, self.dimension
+        )
+
+    @cached_property
+    def kept(self) -> np.ndarray:
+        """The points that are read and are no outliers."""
+        return self.used[self.scales.kept]
+
+    @cached_property
+    def inliers(self) -> np.ndarray:
+        """The coordinates of the kept points."""
+        return self.points[self.kept]
+
+    @cached_property
+    def outlier(self) -> np.ndarray:
+        mask = np.zeros(len(self.points), bool)
+        mask[self.used], mask[self.kept] = True, False
+        return mask
+
+    @cached_property
+    def inlier(self) -> np.ndarray:
+        """For each point, its own number among the kept points, or else the nearest one's."""
+        number = np.full(len(self.points), -1)
+        number[self.kept] = np.arange(len(self.kept))
+        if len(self.kept) < len(self.points):
+            number[number < 0] = nearest(self.inliers, self.points[number < 0], 1)[1][:, 0]
+        return number
+
+    @cached_property
+    def coarseness(self) -> float:
+        """The size of a neighbourhood, as a share of the cloud's."""
+        return float(np.median(self.scales.lists.reach) / np.sqrt(self.inliers.var(axis=0).sum()))
+
+    @cached_property
+    def hollowness(self) -> float:
+        """The log of how much emptier it is halfway between two points than at either, for a
+        pair that is among the emptiest. In a blob this is below zero."""
+        pairs = np.random.default_rng(0).integers(len(self.kept), size=(PROBES, 2))
+        lists = self.scales.lists
+        middles = nearest(self.inliers, self.inliers[pairs].mean(axis=1), lists.near.shape[1])[0]
+        ratios = np.sort(middles[:, -1] / lists.reach[pairs].max(axis=1))
+        return float(np.log(ratios[int(HOLLOW_Q * PROBES)]))
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether neighbours are so far apart that no empty place shows between any two points."""
+        return self.dimension > HIGH_DIMENSION - 1 / 2 and self.hollowness < 0
+
+    @cached_property
+    def islands(self) -> tuple[np.ndarray, np.ndarray]:
+        """The components of the graph of neighbours: that of each kept point, and the matrix of the
+        gaps between them, on the barcode's axis."""
+        n, k = self.scales.near.shape
+        labels = components(n, np.arange(n).repeat(k), self.scales.near.ravel())
+        sizes = np.bincount(labels)
+        gaps = np.full((len(sizes), len(sizes)), np.inf)
+        if len(sizes) == 1:
+            return labels, gaps
+        # What chance does depends on an island's own dimension, seen from as far off as can be.
+        distances, half = self.scales.lists.distances, k // 2
+        growth = np.bincount(labels, np.log(distances[:, -1] / distances[:, half - 1])) / sizes
+        dimensions = np.log((2 * k - 1) / (2 * half - 1)) / growth.clip(1 / PROBES)
+        powers = np.array([_power(chance_gap(max(each, 1), self.total)) for each in dimensions])
+        order = np.argsort(self.inliers[:, 0], kind="stable")
+        graph = self._edges(order, CUTOFF ** (1 / powers.min()), labels[order])
+        np.minimum.at(gaps, (labels[order[graph.u]], labels[order[graph.v]]), graph.lengths)
+        gaps = np.minimum(gaps, gaps.T) ** np.minimum(powers, powers[:, None])
+        return labels, np.where(gaps > CUTOFF, np.inf, gaps)
+
+    @property
+    def widest_gap(self) -> float:
+        """The gap at which the last two islands join, or 0 if there is only one."""
+        return (
+            float(minimum_spanning_tree(self.islands[1].clip(max=CUTOFF)).max())
+            if len(self.islands[1]) > 1
+            else 0.0
+        )
+
+    @property
+    def is_core(self) -> bool:
+        return self.name.endswith("core")
+
+    @cached_property
+    def complex(self) -> Complex:
+        return self.thinned(THINNING)
+
+    @cached_property
+    def count(self) -> Count:
+        return count(self.complex.graph)
+
+    def thinned(self, thinning: float, crowd: float = np.inf) -> Complex:
+        """The complex in which points within this share of the local radius are one vertex.
+
+        Where vertices have far more than `crowd` edges, they are thinned further.
+        """
+        order = np.argsort(self.inliers[:, 0], kind="stable")
+        points, rank = self.inliers[order], np.argsort(order)
+        # Thinning widens the gaps between the points that remain.
+        widening = 2.3 * (thinning - THINNING) / max(self.dimension, 2)
+        power = _power(chance_gap(self.dimension, self.total) + widening)
+        spacing = thinning * self.scales.radii[order]
+        for _ in range(6):
+            owners = thin(points, spacing, rank)
+            heads = owners == np.arange(len(owners))
+            vertex = (np.cumsum(heads) - 1)[owners]
+            graph = self._edges(order[heads], CUTOFF ** (1 / power))
+            if np.isinf(crowd) or np.mean((excess := graph.degrees / crowd) ** 3) <= 2:
+                break
+            spacing *= np.maximum(excess[vertex], 1) ** (1 / HIGH_DIMENSION)
+        graph = replace(graph, lengths=np.minimum(graph.lengths**power, CUTOFF))
+        return Complex(graph, vertex[rank], self.kept[order[heads]])
+
+    def _edges(self, chosen: np.ndarray, cutoff: float, groups: np.ndarray | None = None) -> Graph:
+        """The edges between some kept points, in local radii.
+
+        Chance leaves gaps along a curve or a sheet, never across it. So past one radius, an edge
+        that leaves the cloud sideways at both ends counts as longer.
+        """
+        graph = scaled_graph(self.inliers[chosen], self.scales.radii[chosen], cutoff, groups)
+        first = np.searchsorted(graph.lengths, 1, "right")
+        u, v = chosen[graph.u[first:]], chosen[graph.v[first:]]
+        along = ALONG / np.sqrt(self.dimension)
+        cosines = alignments(self.inliers, self.scales.lists.near, u, v, along)
+        if cosines.min(initial=along) == along:
+            return graph
+        graph.lengths[first:] *= along / cosines.clip(along / ACROSS)
+        order = np.argsort(graph.lengths, kind="stable")
+        return Graph(graph.n, graph.u[order], graph.v[order], graph.lengths[order]).up_to(cutoff)
 
 
-@cache
-def _gaussian_log_radii(log_share: float) -> np.ndarray:
-    """For each width, the typical log radius of a ball that holds this share of a Gaussian."""
-    widths = np.arange(1, MOST_WIDTH + 1)[:, None]
-    centres = chdtri(widths, [0.2, 0.4, 0.6, 0.8])
-    return np.log(chndtrix(np.exp(log_share), widths, centres)).mean(axis=1) / 2
-
-
-def _steps(points: np.ndarray, k: int = 0) -> np.ndarray:
-    """For some of the points, the vectors to their nearest neighbours."""
-    rows = spread_out(len(points), _QUERIES)
-    near = neighbours(points, k or min(_STEPS, max(len(points) // 8, 2)), rows)[1]
-    return points[near] - points[rows, None]
-
-
-def _covariance(steps: np.ndarray) -> np.ndarray:
-    """The summed covariance of neighbourhoods, each about its own mean.
-
-    An outlier's neighbours lie close to each other, so it has little say.
-    """
-    steps = steps - steps.mean(axis=1, keepdims=True)
-    sizes = np.sqrt(np.square(steps).sum(axis=(1, 2)))
-    limit = 2 * np.sort(sizes)[len(sizes) * 9 // 10] + 1e-150
-    steps = (steps * (limit / sizes.clip(limit))[:, None, None]).reshape(-1, steps.shape[2])
-    return steps.T @ steps
-
-
-def _is_lattice(points: np.ndarray) -> bool:
-    """Whether the points are evenly spaced in every direction, which stretching would undo."""
-    if points.shape[1] > 3:
-        return False
-    steps = _steps(points, 8)
-    shortest = np.sort(np.linalg.norm(steps[:, 0], axis=1))
-    if shortest[len(shortest) * 3 // 4] > 1.01 * shortest[0]:
-        return False
-    variances = np.linalg.eigvalsh(_covariance(steps))
-    return bool(variances[-1] < 3 * variances[0])
+def _power(gap: float) -> float:
+    """The power of a length in local radii that puts the widest chance gap at `SCALE`."""
+    return float(np.log(SCALE) / np.log(gap))

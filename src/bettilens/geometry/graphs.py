@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
+
+from bettilens._util.jit import kernel
 
 MAX_EDGES = 30_000_000
 
@@ -23,8 +24,28 @@ def adjacency(n: int, u: np.ndarray, v: np.ndarray) -> csr_array:
 
 
 def components(n: int, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """For each of `n` vertices, the number of its component."""
-    return connected_components(adjacency(n, u, v), directed=False)[1]
+    """For each of `n` vertices, the number of its component, in order of their first vertices."""
+    return _union_find(n, np.array(u, np.int64), np.array(v, np.int64))
+
+
+@kernel
+def _union_find(n: int, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """On the small graphs of a reading, scipy spends ten times as long on checking its input."""
+    parent = np.arange(n)
+    for i in range(len(u)):
+        a, b = u[i], v[i]
+        while parent[a] != a:
+            parent[a] = parent[parent[a]]
+            a = parent[a]
+        while parent[b] != b:
+            parent[b] = parent[parent[b]]
+            b = parent[b]
+        parent[max(a, b)] = min(a, b)
+    labels, count = np.empty(n, np.int32), 0
+    for x in range(n):
+        labels[x] = count if parent[x] == x else labels[parent[x]]
+        count += parent[x] == x
+    return labels
 
 
 @dataclass(frozen=True)

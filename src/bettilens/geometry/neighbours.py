@@ -46,18 +46,22 @@ def thin(points: np.ndarray, radii: np.ndarray, order: np.ndarray) -> np.ndarray
     return owners
 
 
-def scaled_graph(points: np.ndarray, radii: np.ndarray, cutoff: float) -> Graph:
+def scaled_graph(
+    points: np.ndarray, radii: np.ndarray, cutoff: float, groups: np.ndarray | None = None
+) -> Graph:
     """Edges of length `d(x, y) / sqrt(radius(x) radius(y))` up to `cutoff`.
 
-    The points must be sorted by their first coordinate.
+    The points must be sorted by their first coordinate. With `groups`, only the edges between two
+    groups are listed.
     """
+    groups = np.arange(len(points)) if groups is None else groups.astype(np.int64)
     n, columns = len(points), np.ascontiguousarray(points.T)
     lows, highs = _windows(columns[0], cutoff * radii)
     parts, done = [], 0
     while done < n:
         pairs = np.empty((min(64 * n, 1 << 20) + n, 2), np.int32)
         squares = np.empty(len(pairs))
-        done, count = _edges(columns, radii, lows, highs, cutoff, done, pairs, squares)
+        done, count = _edges(columns, radii, groups, lows, highs, cutoff, done, pairs, squares)
         parts.append((pairs[:count], squares[:count]))
     pairs, squares = (np.concatenate(part) for part in zip(*parts, strict=True))
     # Lengths are rounded to float32 so that length and position sort as one integer.
@@ -162,6 +166,7 @@ def _thin(
 def _edges(
     columns: np.ndarray,
     radii: np.ndarray,
+    groups: np.ndarray,
     lows: np.ndarray,
     highs: np.ndarray,
     cutoff: float,
@@ -186,30 +191,6 @@ def _edges(
                 square, other = squares[v - low], radii[v]
                 pairs[count, 0], pairs[count, 1] = min(u, v), max(u, v)
                 lengths[count] = square / (own * other)
-                count += (square <= reach * other) & ((other < own) | (other == own) & (v > u))
+                mine = (other < own) | (other == own) & (v > u)
+                count += mine & (square <= reach * other) & (groups[u] != groups[v])
     return n, count
-
-
-@kernel
-def nested_reach(columns: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
-    """The squared distance from each of `rows` to its `k`-th neighbour in the first coordinate,
-    in the first two, and so on."""
-    width, n = columns.shape
-    out = np.empty((len(rows), width))
-    squares, best, found = np.empty(n + 64), np.empty(k + 1), np.empty(k + 1, np.int64)
-    for q in range(len(rows)):
-        for i in range(n):
-            squares[i] = 0.0
-        for axis in range(width):
-            values = columns[axis]
-            centre = values[rows[q]]
-            for i in range(n):
-                squares[i] += (values[i] - centre) * (values[i] - centre)
-            bound = np.inf if axis == 0 else 0.0  # the last neighbours bound the next ones
-            for j in range(k + 1):
-                best[j] = np.inf
-                if axis > 0:
-                    bound = max(bound, squares[found[j]])
-            _keep_least(squares, n, 0, bound, best, found)
-            out[q, axis] = best[k]
-    return out

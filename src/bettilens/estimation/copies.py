@@ -1,0 +1,77 @@
+"""From rows to distinct points: equal rows, and near copies, are one point with a mass."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bettilens.estimation.coordinates import RESOLUTION, as_given, centre
+from bettilens.estimation.scales import LEAST_ROWS, PROBES, neighbour_count
+from bettilens.geometry.distances import compact, magnitude
+from bettilens.geometry.neighbours import neighbours, thin
+from bettilens.geometry.sampling import distinct_rows, spread_out
+
+LEAP = 3.0  # past its near copies, a point's next neighbour is this much further than on a curve
+
+
+class Cloud(NamedTuple):
+    """Distinct points, in an order that no isometry and no order of the rows changes.
+
+    Attributes:
+        points: Their float64 coordinates.
+        given: The same points in the given view.
+        mass: How many rows each stands for.
+        point: For each row, the point that stands for it.
+        distinct: For each row, a number that it shares with the rows that equal it up to rounding.
+        grain: The length below which coordinates differ by rounding alone.
+    """
+
+    points: np.ndarray
+    given: np.ndarray
+    mass: np.ndarray
+    point: np.ndarray
+    distinct: np.ndarray
+    grain: float
+
+
+def merge_copies(rows: np.ndarray, project: bool) -> Cloud:
+    """The distinct points of finite rows. Unless `project`, the given view keeps every column."""
+    first, distinct = distinct_rows(rows)
+    # Inner products are the cheaper form of a few rows of a wide layer.
+    if 2 * len(first) < min(rows.shape[1], 3000):
+        points = compact(rows[first])
+    else:
+        points = np.divide(rows[first], magnitude(rows), dtype=np.float64)
+    centre(points)
+    order = np.argsort(np.einsum("ij,ij->i", points, points), kind="stable")
+    points, distinct = points[order], np.argsort(order)[distinct]
+
+    grain = float(np.finfo(rows.dtype).eps)
+    given = as_given(points, grain) if project else points[:, np.argsort(-points.var(axis=0))]
+    cells = np.round(given / (grain + RESOLUTION * np.median(np.abs(given[:, 0]))))
+    first, cell = distinct_rows(cells)
+    kept, number = np.unique(first[cell], return_inverse=True)
+    distinct = number[distinct]
+    owners, number = np.unique(near_copies(given[kept]), return_inverse=True)
+    kept, point = kept[owners], number[distinct]
+    if len(kept) < len(points):
+        points, given = points[kept], given[kept]
+    return Cloud(points, given, np.bincount(point), point, distinct, grain)
+
+
+def near_copies(points: np.ndarray) -> np.ndarray:
+    """Who stands for each point: itself, unless most points come in tight little groups, as
+    augmented copies of a sample do."""
+    n = len(points)
+    if n < 2 * LEAST_ROWS:
+        return np.arange(n)
+    distances = neighbours(points, neighbour_count(n) + 1, spread_out(n, PROBES))[0]
+    spacings = distances / np.arange(1, distances.shape[1] + 1)
+    leaps = spacings[:, 1:] > LEAP * spacings[:, :-1]
+    if 2 * np.count_nonzero(leaps.any(axis=1)) <= len(leaps):
+        return np.arange(n)
+    rows = np.flatnonzero(leaps.any(axis=1))
+    last = (leaps[rows] * np.arange(leaps.shape[1])).argmax(axis=1)
+    radius = np.median(np.sqrt(distances[rows, last] * distances[rows, last + 1]))
+    order = np.argsort(points[:, 0], kind="stable")
+    rank = np.argsort(order)
+    return order[thin(points[order], np.full(n, radius), rank)][rank]

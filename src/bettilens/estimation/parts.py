@@ -1,0 +1,211 @@
+"""Split a cloud at every gap that some view shows, and read each part in the view that suits it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
+from bettilens.estimation import evidence
+from bettilens.estimation.coordinates import RESOLUTION, as_given, rescaled
+from bettilens.estimation.copies import Cloud
+from bettilens.estimation.counting import CUTOFF, SCALE
+from bettilens.estimation.scales import LARGE, LEAST_ROWS, PROBES, neighbour_count
+from bettilens.estimation.view import View
+from bettilens.geometry.graphs import components
+from bettilens.geometry.neighbours import nearest, neighbours
+from bettilens.geometry.sampling import spread_out
+from bettilens.persistence.barcode import CONFIDENT
+
+LEAST_POINTS = 2 * LEAST_ROWS  # fewer points have no neighbourhoods, and are one vertex
+SURE_POINTS = 40  # fewer are read as given only; a whole cloud of half as many is unsure
+DISCRETE = 0.85
+DIFFERENT = 1.5
+
+
+@dataclass(frozen=True)
+class Part:
+    """Points that no view shows a clear gap in.
+
+    Attributes:
+        members: Their numbers in the cloud.
+        death: The gap at which they join a part that outlives them, on the barcode's axis.
+        found_in: The name of the view that showed that gap.
+        confidence: In the part's components, and in its loops.
+        view: The view in which it is read, or None if it is one vertex.
+    """
+
+    members: np.ndarray
+    death: float = np.inf
+    found_in: str = "given"
+    confidence: tuple[float, float] = (1.0, 1.0)
+    view: View | None = None
+
+    def doubted(self, components: float, loops: float) -> "Part":
+        own = self.confidence
+        return replace(self, confidence=(min(own[0], components), min(own[1], loops)))
+
+
+class Split(NamedTuple):
+    """The group of each point, and the gap at which each group joins a larger one.
+
+    A group is disputed if another view speaks against it.
+    """
+
+    view: View
+    labels: np.ndarray
+    deaths: np.ndarray
+    disputed: np.ndarray
+
+
+def find_parts(cloud: Cloud, adapt: bool) -> tuple[list[Part], np.ndarray]:
+    """The parts, largest first, and for each point itself or, if it is in no part, one that is.
+
+    Unless `adapt`, the points are read in the given view alone.
+    """
+    n, usual = len(cloud.mass), np.median(cloud.mass)
+    heavy = cloud.mass[cloud.mass >= LEAST_ROWS]
+    repeats = len(heavy) > 1 and 2 * heavy.sum() > cloud.mass.sum() and _is_scattered(cloud)
+    if n < LEAST_POINTS or (repeats and _is_discrete(heavy, cloud)):
+        return _heavy_points(cloud)
+    mass, stand_in = cloud.mass / usual, np.arange(n)
+    trust = 0.0 if repeats else min(n / SURE_POINTS, 1)
+    todo, parts = [Part(np.arange(n), confidence=(trust, trust))], []
+    while todo:
+        part = todo.pop()
+        members = part.members
+        if len(members) < LEAST_POINTS:
+            parts.append(part)
+            continue
+        whole = len(members) == n or not adapt
+        given = cloud.given[members] if whole else as_given(cloud.points[members], cloud.grain)
+        found = _examine(View.of("given", given, mass[members], n), adapt)
+        if not isinstance(found, Split):
+            parts.append(_settle(part, found, adapt))
+            continue
+        view = found.view
+        stand_in[members[view.outlier]] = members[view.kept[view.inlier[view.outlier]]]
+        largest = np.bincount(found.labels).argmax()
+        for label, death in enumerate(found.deaths):
+            group = replace(part, members=members[(found.labels == label) & ~view.outlier])
+            if label != largest:
+                sure = float(evidence.margin(death, evidence.CLEAR))
+                sure *= not found.disputed[label]
+                group = replace(group, death=death, found_in=view.name).doubted(sure, sure)
+            todo.append(group)
+    while not np.array_equal(further := stand_in[stand_in], stand_in):
+        stand_in = further
+    return sorted(parts, key=lambda part: -len(part.members)), stand_in
+
+
+def _examine(given: View, adapt: bool) -> Split | list[View]:
+    """The first split that a view shows, or else the views."""
+    if split := _split(given):
+        return split
+    views = [given]
+    if adapt and needs_rescaling(given):
+        points = rescaled(given.points, given.kept, given.scales.lists.near)
+        if differs(points, given):
+            # Learning a view is a search, which finds wider gaps than one small sample has.
+            views.append(View.of("rescaled", points, given.mass, max(given.total, LARGE)))
+            if split := _split(views[-1]):
+                return split._replace(disputed=evidence.disputes(given, split.labels))
+    if (found := views[-1].core()) and found[0].hollowness > evidence.HOLLOW:
+        core, may_split = found
+        if may_split and (split := _split(core)):
+            return split
+        if may_split or core.count.betti[0] == 1:
+            views.append(core)
+    return views
+
+
+def _split(view: View) -> Split | None:
+    """The split at the clear gaps of a view, if it has any."""
+    island, gaps = view.islands
+    if len(gaps) == 1:
+        return None
+    island = island[view.inlier]
+    group = components(len(gaps), *np.nonzero(gaps <= SCALE))
+    if (size := group.max() + 1) == 1:
+        return None
+    between = np.full((size, size), 2 * CUTOFF)
+    np.minimum.at(between, (group[:, None], group), gaps)
+    labels, groups = group[island], np.arange(size)
+    root = np.bincount(labels).argmax()
+    parents = breadth_first_order(minimum_spanning_tree(between), root, directed=False)[1]
+    deaths = between[groups, np.where(groups == root, root, parents)]
+    deaths[(deaths > CUTOFF) | (groups == root)] = np.inf
+    return Split(view, labels, deaths, np.zeros(size, bool))
+
+
+def _settle(part: Part, views: list[View], adapt: bool) -> Part:
+    given, *others = views
+    if adapt and given.is_blind and len(given.kept) >= SURE_POINTS:
+        if not others:
+            return part
+        best = evidence.choose(others)
+    else:
+        best = evidence.choose(views)
+    return replace(part, view=best).doubted(*evidence.confidence(best, views))
+
+
+def needs_rescaling(given: View) -> bool:
+    """Whether a second view could show more than the given one, and can be learnt."""
+    n, width = given.inliers.shape
+    if n < SURE_POINTS or width == 1:
+        return False
+    if is_grid(given) and (given.is_blind or given.count.betti[1] <= 1):
+        return False
+    # A cloud that fills a plane or space evenly, and is read without doubt, is round already.
+    spreads = given.inliers.std(axis=0)
+    even = width <= 3 and spreads.max() < DIFFERENT * spreads.min()
+    return not (
+        even and given.dimension < width - 1 / 2 and min(evidence.margins(given)) > CONFIDENT
+    )
+
+
+def differs(points: np.ndarray, view: View) -> bool:
+    """Whether these coordinates are more than the view's own, turned and enlarged."""
+    old, new = view.inliers, points[view.kept]
+    if old.shape != new.shape:
+        return True
+    change = np.linalg.lstsq(old - old[0], new - new[0], rcond=None)[0]
+    return bool(np.linalg.cond(change) > DIFFERENT)
+
+
+def is_grid(view: View) -> bool:
+    """Whether the same few distances recur between neighbours.
+
+    Such points were laid out, not drawn at random. Rescaling would part their rows.
+    """
+    spacings = np.sort(view.lists.distances[:, 0])
+    steps = np.count_nonzero(np.diff(spacings) > np.sqrt(RESOLUTION) / PROBES * spacings[1:])
+    return steps * LEAST_POINTS < len(spacings)
+
+
+def _is_scattered(cloud: Cloud) -> bool:
+    """Whether the distinct points are too far apart to trace a shape, as codes or tokens are."""
+    points, n = cloud.given, len(cloud.given)
+    if n < LEAST_POINTS:
+        return True
+    reach = neighbours(points, neighbour_count(n), spread_out(n, PROBES))[0][:, -1]
+    return bool(np.median(reach) > evidence.COARSE * np.sqrt(points.var(axis=0).sum()))
+
+
+def _is_discrete(heavy: np.ndarray, cloud: Cloud) -> bool:
+    """Whether nearly all rows lie on heavy points, and the rows of one fill a neighbourhood."""
+    full = np.median(heavy) > neighbour_count(len(cloud.mass))
+    return bool(full and heavy.sum() > DISCRETE * cloud.mass.sum())
+
+
+def _heavy_points(cloud: Cloud) -> tuple[list[Part], np.ndarray]:
+    """Each point with many rows on it is a component. If there is none, the cloud is one."""
+    points, mass, n = cloud.given, cloud.mass, len(cloud.mass)
+    heavy, light = np.flatnonzero(mass >= LEAST_ROWS), mass[mass < LEAST_ROWS]
+    if len(heavy) == 0:
+        return [Part(np.arange(n), confidence=(n / SURE_POINTS,) * 2)], np.arange(n)
+    # A lighter point may be one more component, unless it is a single row among many points.
+    sure = float(len(light) == 0 or (light.max() == 1 and n >= LEAST_POINTS))
+    heavy = heavy[np.argsort(-mass[heavy], kind="stable")]
+    parts = [Part(np.array([point]), confidence=(sure, sure)) for point in heavy]
+    return parts, heavy[nearest(points[heavy], points, 1)[1][:, 0]]
