@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
@@ -49,16 +50,13 @@ def train(model: nn.Module, x: torch.Tensor, y: torch.Tensor, steps: int) -> Non
         optimizer.step()
 
 
-def picture_rows(x: torch.Tensor, strips: dict[str, np.ndarray], most: int = 12) -> Figure:
-    """A strip of images for each list of row numbers, under its title."""
-    figure = Figure(figsize=(7, 0.9 * len(strips)), layout="constrained")
-    for ax, (title, rows) in zip(
-        figure.subplots(len(strips), squeeze=False)[:, 0], strips.items(), strict=True
-    ):
-        strip = torch.cat(list(x[rows[:most]]), dim=2).permute(1, 2, 0)
-        ax.imshow(strip.squeeze(2), cmap="gray_r")
-        ax.set_title(title, loc="left", fontsize=9)
-        ax.set_anchor("W")
+def picture_rows(x: torch.Tensor, rows: pd.DataFrame) -> Figure:
+    """The images of some rows of `Report.row_table`, each under its class and its neighbours'."""
+    figure = Figure(figsize=(len(rows), 1.3), layout="constrained")
+    axes = figure.subplots(1, len(rows))
+    for ax, row, label, among in zip(axes, rows.index, rows["class"], rows.among, strict=True):
+        ax.imshow(x[row].permute(1, 2, 0).squeeze(2), cmap="gray_r")
+        ax.set_title(f"{label} among {among}", fontsize=10)
         ax.set_axis_off()
     return figure
 
@@ -72,7 +70,7 @@ def main(argv: list[str] | None = None) -> None:
         help="an .npz file with images x, grey or channels last, and labels y; "
         "by default scikit-learn's 8 x 8 digits",
     )
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--out", type=Path, default=Path("out/digits_cnn"))
     args = parser.parse_args(argv)
 
@@ -87,30 +85,25 @@ def main(argv: list[str] | None = None) -> None:
 
     report = bl.analyze(model, x, y, metadata={"predicted": predicted})
     print(report)
-    rows = report.row_table("relu3").nlargest(12, "overlap")
+    rows = report.row_table("logits").nlargest(12, "overlap")
     wrong = (rows["class"] != rows.predicted).sum()
-    print(f"\nThe model gets {wrong} of the 12 rows with the most overlap wrong.")
+    print(f"\nThe model gets {wrong} of the {len(rows)} rows with the most overlap wrong.")
 
-    unlabelled = bl.analyze(model, x, metadata={"label": y})
-    print("\nWithout labels:", unlabelled.findings()[0] if unlabelled.findings() else "one cluster")
-    for layer in unlabelled.layers:
-        print(f"{layer} {len(unlabelled.clusters(layer))}", end=", ")
+    unlabelled = bl.analyze(model, x, metadata={"digit": y})
+    print("\nWithout labels:\n", unlabelled, sep="\n")
 
-    among = ", ".join(f"{row['class']} among {row.among}" for _, row in rows.iterrows())
-    strips = {among: rows.index.to_numpy()}
-    for label in report.classes:
-        if len(clusters := report.clusters("relu3", label)) > 1:
-            strips |= {f"Class {label}, cluster {i}": own for i, own in enumerate(clusters)}
     args.out.mkdir(parents=True, exist_ok=True)
     report.save(args.out / "report.npz")
     for name, figure in {
-        "measures": bl.plot_measures(report),
-        "overlap": bl.plot_overlap(report, "relu3"),
-        "layers": bl.plot_layers(report),
-        "rows": picture_rows(x, strips),
+        "measures": bl.plot_measures(report, ["overlap", "dimension"]),
+        "overlap": bl.plot_overlap(report, "logits"),
+        "clusters": bl.plot_layers(
+            unlabelled, layers=["input", "pool2", "relu3", "logits"], color="cluster"
+        ),
+        "rows": picture_rows(x, rows),
     }.items():
         figure.savefig(args.out / f"{name}.png")
-    print(f"\n\nWrote report.npz and four figures to {args.out}")
+    print(f"\nWrote report.npz and four figures to {args.out}")
 
 
 if __name__ == "__main__":

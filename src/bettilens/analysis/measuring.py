@@ -12,7 +12,6 @@ from bettilens.geometry.distances import magnitude
 from bettilens.geometry.sampling import distinct_rows, spread_out
 
 MOST_OVERLAP_CLASSES = 1000  # the pairs of more would take gigabytes
-_CHEAP = 32  # up to this width, float64 costs little
 
 
 class Measures(NamedTuple):
@@ -35,9 +34,7 @@ def measure(layer: np.ndarray, spans: list[slice]) -> Measures:
         peaks.append(find_clusters(points[span]))
         orders.append(span.start + _shuffled(place))
     order = np.concatenate(orders)
-    points = points[order].astype(
-        np.float64 if layer.shape[1] <= _CHEAP else layer.dtype, copy=False
-    )
+    points = points[order]
     points /= points.dtype.type(magnitude(points))
     separations = [_separation(points, span) for span in spans]
     if len(spans) > MOST_OVERLAP_CLASSES:

@@ -45,7 +45,7 @@ class Basins:
         edges, gaps = np.r_[edges, bridges], np.r_[np.zeros(len(edges)), lengths]
         widths = np.maximum(np.maximum(*self.radii[edges.T]), gaps / 2)
         order = np.argsort(widths, kind="stable")
-        self.borders, self.gaps = edges[order], gaps[order]
+        self.borders, self.gaps = np.ascontiguousarray(edges[order]), gaps[order]
 
         ends = _join(climbed[self.borders], np.arange(len(self.peaks)))
         bars = np.c_[self.radii[self.peaks], np.r_[widths[order], np.inf][ends]]

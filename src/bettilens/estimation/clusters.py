@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bettilens._util.equality import SameData
+from bettilens._util.jit import inlined_early, kernel
 from bettilens.estimation.basins import NEIGHBOURS, Basins, commonest, vote
 from bettilens.estimation.measures import narrowed
 from bettilens.estimation.valleys import SETTLED, valley_p_value
@@ -62,7 +63,7 @@ def find_clusters(points: np.ndarray) -> Peaks:
         return Peaks(np.array([[0, np.inf]]), np.zeros(1), np.zeros(len(points), np.int32))
     view = _view(distinct, sample[-1] + 1)
     sample = sample[_without_near_copies(view[sample])]
-    basins, roots, p_values = _search(view[sample])
+    basins, roots, p_values = _search(np.ascontiguousarray(view[sample]))
 
     found = np.full(len(first), -1)
     found[sample] = labels = vote(roots[basins.labels], basins.near)
@@ -144,47 +145,71 @@ def _search(points: np.ndarray) -> tuple[Basins, np.ndarray, np.ndarray]:
 
 
 def _merge(basins: Basins, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each basin, the highest in its cluster, and the p-value of its shallowest valley.
-
-    The two with the most edges between them, for the size of the smaller, are tried first.
-    """
+    """For each basin, the highest in its cluster, and the p-value of its shallowest valley."""
     count, ends = len(basins.peaks), basins.labels[basins.borders]
-    roots, sizes = np.arange(count), np.bincount(basins.labels, minlength=count)
     edges = np.bincount(ends[:, 0] * count + ends[:, 1], minlength=count**2).reshape(count, count)
-    edges = edges + edges.T
-    np.fill_diagonal(edges, 0)
-    p_values, valleys = np.where(sizes == 0, 1.0, 0.0), np.zeros((count, count))
-    untried = edges / np.minimum.outer(sizes, sizes).clip(min=1)
-    while untried.flat[best := untried.argmax()] > 0:
-        a, b = sorted(divmod(int(best), count))
-        # No valley could pass between groups that are so closely knit.
-        knit = untried[a, b] > NEIGHBOURS / 5 or min(sizes[a], sizes[b]) < NEIGHBOURS
-        p_value = 1.0 if knit else _p_value(basins, points, roots, ends, a, b)
-        if p_value <= LEVEL:
-            valleys[a, b] = valleys[b, a] = p_value
-            untried[a, b] = untried[b, a] = 0
-            continue
-        roots[roots == b], p_values[b] = a, p_value
-        sizes[a] += sizes[b]
-        edges[a] += edges[b]
-        edges[a, a] = edges[a, b] = edges[b] = edges[:, b] = 0
-        edges[:, a] = edges[a]
-        valleys[a] = valleys[:, a] = valleys[b] = valleys[:, b] = untried[b] = untried[:, b] = 0
-        untried[a] = untried[:, a] = edges[a] / np.maximum(np.minimum(sizes, sizes[a]), 1)
+    sizes = np.bincount(basins.labels, minlength=count)
+    gaps = basins.gaps / np.maximum(*basins.radii[basins.borders.T])
+    land = points, basins.graph, basins.labels, basins.peaks, basins.borders, gaps
+    roots, p_values, valleys = np.arange(count), np.where(sizes, 0.0, 1.0), np.zeros(edges.shape)
+    _merge_all(land, edges + edges.T, sizes, roots, p_values, valleys)
     return roots, np.maximum(p_values, valleys.max(axis=1))
 
 
-def _p_value(
-    basins: Basins, points: np.ndarray, roots: np.ndarray, ends: np.ndarray, a: int, b: int
-) -> float:
-    signs = (roots == b).astype(np.int8) - (roots == a)
-    across = np.flatnonzero(signs[ends[:, 0]] * signs[ends[:, 1]] < 0)
-    border, peaks = basins.borders[across], (basins.peaks[a], basins.peaks[b])
+@kernel
+def _merge_all(
+    land: tuple,
+    edges: np.ndarray,
+    sizes: np.ndarray,
+    roots: np.ndarray,
+    p_values: np.ndarray,
+    valleys: np.ndarray,
+) -> None:
+    """Try first the two groups with the most edges between them, for the size of the smaller."""
+    count, parted = len(roots), np.zeros(edges.shape, np.bool_)
+    while True:
+        knit, a, b = 0.0, 0, 0
+        for i in range(count):
+            for j in range(i + 1, count if sizes[i] else 0):
+                if (
+                    edges[i, j]
+                    and not parted[i, j]
+                    and edges[i, j] > knit * min(sizes[i], sizes[j])
+                ):
+                    knit, a, b = edges[i, j] / min(sizes[i], sizes[j]), i, j
+        if knit == 0:
+            return
+        # No valley could pass between groups that are so closely knit.
+        hopeless = knit > NEIGHBOURS / 5 or min(sizes[a], sizes[b]) < NEIGHBOURS
+        p_value = 1.0 if hopeless else _p_value(land, roots, np.int64(a), np.int64(b))
+        if p_value <= LEVEL:
+            parted[a, b], valleys[a, b], valleys[b, a] = True, p_value, p_value
+            continue
+        p_values[b], sizes[a], sizes[b] = p_value, sizes[a] + sizes[b], 0
+        for i in range(count):
+            roots[i] = a if roots[i] == b else roots[i]
+            edges[a, i] = edges[i, a] = edges[a, i] + edges[b, i]
+            parted[a, i] = parted[i, a] = False
+            valleys[a, i] = valleys[i, a] = valleys[b, i] = valleys[i, b] = 0
+        for i in range(count):
+            edges[b, i] = edges[i, b] = 0
+
+
+@inlined_early
+def _p_value(land: tuple, roots: np.ndarray, a: int, b: int) -> float:
+    points, graph, labels, peaks, borders, gaps = land
+    sides, border = np.empty(len(points), np.int8), np.empty(borders.shape, np.int64)
+    for row in range(len(points)):
+        sides[row] = int(roots[labels[row]] == b) - int(roots[labels[row]] == a)
+    count, gap = 0, np.inf
+    for i in range(len(borders)):
+        if sides[borders[i, 0]] * sides[borders[i, 1]] < 0:
+            border[count, 0], border[count, 1] = borders[i, 0], borders[i, 1]
+            count, gap = count + 1, min(gap, gaps[i])
     # An empty gap needs no line through it: all the neighbours of its ends lie the other way.
-    gap = basins.gaps[across].min() / basins.radii[border].max()
-    p_value, sides = (1 + gap / 4) ** (-2 * NEIGHBOURS), signs[basins.labels]
+    p_value = (1 + gap / 4) ** (-2.0 * NEIGHBOURS)
     if p_value > SETTLED:
-        valley = valley_p_value(points, basins.graph, sides, border, peaks, NEIGHBOURS)
-        p_value = min(p_value, valley)
+        ends, least = (peaks[a], peaks[b]), np.int64(NEIGHBOURS)
+        p_value = min(p_value, valley_p_value(points, graph, sides, border[:count], ends, least))
     # A valley could have been found at any row.
-    return min(p_value * len(sides), 1.0)
+    return min(p_value * len(points), 1.0)

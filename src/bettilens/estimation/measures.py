@@ -3,6 +3,7 @@
 import numpy as np
 
 from bettilens.geometry.distances import cross_distances, magnitude
+from bettilens.geometry.neighbours import nearest
 
 WIDTH = 521  # a prime, so that no period of a feature map lines up with it
 _SAMPLE = 2048  # rows among which neighbours are sought
@@ -44,7 +45,7 @@ def dimension(points: np.ndarray) -> float:
         return 0.0
     k = min(max(len(points) // 4, 6), _NEIGHBOURS, len(points))
     queries = points[:_QUERIES]
-    near = points[np.argpartition(cross_distances(queries, points), k - 1, axis=1)[:, :k]]
+    near = points[_nearest(points, queries, k)[1]]
     near -= queries[:, None]
     near /= magnitude(near)
     products = (near @ near.transpose(0, 2, 1)).astype(np.float64)
@@ -72,10 +73,18 @@ def separation(own: np.ndarray, others: np.ndarray) -> tuple[float, float]:
     if len(others) == 0:
         return np.nan, np.nan
     queries = own[:_SEPARATION_QUERIES]
-    inside = cross_distances(queries, own)
-    np.fill_diagonal(inside, np.inf)
-    a, b = inside.min(axis=1), cross_distances(queries, others).min(axis=1)
+    a, b = _nearest(own, queries, 2)[0].max(axis=1), _nearest(others, queries, 1)[0][:, 0]
     margins = (b - a) / np.maximum(a, b).clip(1e-300)
     # The sample enters twice: as the rows asked about, and as those that they are set against.
     error = margins.std(ddof=1) * np.sqrt(1 / len(queries) + 1 / len(others))
     return float(margins.mean()), float(error)
+
+
+def _nearest(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distances, in any unit that depends on the queries alone, and indices of `k` points."""
+    if points.shape[1] <= 32:
+        unit = magnitude(queries)
+        return nearest(points / np.float64(unit), queries / np.float64(unit), k)
+    distances = cross_distances(queries, points)
+    found = np.argpartition(distances, k - 1)[:, :k] if k > 1 else distances.argmin(1)[:, None]
+    return np.take_along_axis(distances, found, 1), found

@@ -16,7 +16,7 @@ from bettilens._util.jit import kernel
 DRAWN = 32
 _POOL = 256  # rows of each class that the draws come from; half as many in a wide layer
 _WIDE = 128
-_NEGLIGIBLE = 1e-4  # a chance below this is not followed up
+_NEGLIGIBLE = 1e-3  # a chance below this is not followed up
 _BLOCK = 1 << 20  # distances held at once
 
 
@@ -102,15 +102,14 @@ def _against_pools(
             block, part = points[top : top + step] - origin, slice(top, top + step)
             squares = (-2 * block) @ pooled.T
             squares += norms
-            lengths = np.einsum("ij,ij->i", block, block)[:, None]
+            lengths = np.einsum("ij,ij->i", block, block)
             near = squares[:, starts[own] : starts[own + 1]].copy()
             # A row leaves itself out, or the last of the pool if it is not in it.
             numbers = np.arange(len(block))
             near[numbers, np.minimum(top + numbers, pools[own] - 1)] = np.inf
             near.sort(axis=1)
-            slack = 32 * np.finfo(block.dtype).eps * (near + 2 * lengths)
-            near[:, -1] = slack[:, -1] = 0
-            _chances(squares, near - slack, near + slack, own, starts, *missed, chances[part])
+            rounding = 8 * np.finfo(block.dtype).eps
+            _chances(squares, near, lengths, rounding, own, starts, *missed, chances[part])
     chances[:, drawn == 0] = np.nan
     chances[:, own] = 0
     return chances.clip(0, 1)
@@ -126,8 +125,9 @@ def _none_drawn(pools: np.ndarray, drawn: np.ndarray) -> np.ndarray:
 @kernel
 def _chances(
     squares: np.ndarray,
-    lows: np.ndarray,
-    highs: np.ndarray,
+    near: np.ndarray,
+    lengths: np.ndarray,
+    rounding: float,
     own: int,
     starts: np.ndarray,
     own_missed: np.ndarray,
@@ -136,16 +136,18 @@ def _chances(
 ) -> None:
     """Sum, over which of its own class is a row's nearest drawn, the chance of a nearer rival.
 
-    A rival between that neighbour's `lows` and `highs` is tied with it, and counts half.
+    `squares` and the sorted `near` lack the row's own squared length. A rival as near as that
+    neighbour, up to rounding, counts half.
     """
     for other in range(len(starts) - 1):
         last = 0
-        while last + 2 < lows.shape[1] and own_missed[other, last + 1] > _NEGLIGIBLE:
+        while last + 2 < near.shape[1] and own_missed[other, last + 1] > _NEGLIGIBLE:
             last += 1
         for row in range(len(squares) if other != own else 0):
             rivals, total = squares[row, starts[other] : starts[other + 1]], 0.0
             for rank in range(last, -1, -1):
-                low, high = lows[row, rank], highs[row, rank]
+                slack = rounding * (near[row, rank] + lengths[row] + lengths[row])
+                low, high = near[row, rank] - slack, near[row, rank] + slack
                 nearer = as_near = np.int32(0)
                 for i in range(len(rivals)):
                     nearer = np.int32(nearer + (rivals[i] < low))
@@ -154,4 +156,4 @@ def _chances(
                     break
                 beaten = 1 - (other_missed[other, nearer] + other_missed[other, as_near]) / 2
                 total += (own_missed[other, rank] - own_missed[other, rank + 1]) * beaten
-            out[row, other] = total
+            out[row, other] = total / (1 - own_missed[other, last + 1])

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from bettilens._util.jit import inner, kernel, summing_kernel
+from bettilens._util.jit import inlined_early, inner, kernel, summing_kernel
+from bettilens.estimation.lines import centred_columns, discriminant, longest_axis, whiten
 
 Adjacency = tuple[np.ndarray, np.ndarray]  # the `indptr` and `indices` of a symmetric graph
 
 _HOPS = 4  # within so many steps of a saddle, a cloud is taken to be fairly straight
-_RIDGE = 0.1
 SETTLED = 1e-10  # past this p-value, no further test is made
 # The most edges across a valley, as a share of those across its sides: near the saddle, and for
 # whole groups, which can bend further. The second needs enough edges to be trusted.
@@ -21,6 +21,7 @@ _NECK, _WIDE_NECK, _WIDE_EDGES = 0.5, 0.35, 40
 _RADII = (0.04, 0.08, 0.16, 0.32)  # of the balls that are counted, by the distance between peaks
 
 
+@inlined_early
 def valley_p_value(
     points: np.ndarray,
     graph: Adjacency,
@@ -39,55 +40,70 @@ def valley_p_value(
         peaks: The densest row of each group.
         least: The fewest rows that make a side.
     """
-    for saddle in border[:8]:  # one that leads into a pocket of the other side will not do
-        left, right = (_near(*graph, sides, row, 0) for row in saddle)
+    groups = np.nonzero(sides)[0]
+    for i in range(min(len(border), 8)):  # an edge into a pocket of the other side will not do
+        fewest = np.int64(0)
+        left = _near(graph, sides, border[i, 0], fewest)
+        right = _near(graph, sides, border[i, 1], fewest)
         # A narrow inlet of one side reaches little of it.
-        if 2 * min(len(left), len(right)) < (most := max(len(left), len(right))):
-            left, right = (_near(*graph, sides, row, most // 2) for row in saddle)
+        fewest = max(len(left), len(right)) // 2
+        if min(len(left), len(right)) < fewest:
+            left = _near(graph, sides, border[i, 0], fewest)
+            right = _near(graph, sides, border[i, 1], fewest)
         if min(len(left), len(right)) >= least:
             break
-    p_value = _valley_on_line(points, graph, left, right, least, _NECK)
+    near = np.empty(len(left) + len(right), np.int64)
+    for i in range(len(near)):
+        near[i] = left[i] if i < len(left) else right[i - len(left)]
+    p_value = _valley_on_line(points, graph, sides, near, least, _NECK)
     # With many rows or few dimensions, a valley is many hops wide.
-    if p_value > SETTLED and len(left) + len(right) < 0.75 * np.count_nonzero(sides):
-        p_value = min(p_value, _thin_border(points, sides, np.r_[peaks, np.unique(border)]))
+    if p_value > SETTLED and len(near) < 0.75 * len(groups):
+        p_value = min(p_value, _thin_border(points, groups, peaks, border))
         if p_value > SETTLED and len(border) >= _WIDE_EDGES:
-            left, right = np.flatnonzero(sides < 0), np.flatnonzero(sides > 0)
-            p_value = min(p_value, _valley_on_line(points, graph, left, right, least, _WIDE_NECK))
+            p_value = min(p_value, _valley_on_line(points, graph, sides, groups, least, _WIDE_NECK))
     return p_value
 
 
+@kernel
 def _valley_on_line(
     points: np.ndarray,
     graph: Adjacency,
-    left: np.ndarray,
-    right: np.ndarray,
+    sides: np.ndarray,
+    rows: np.ndarray,
     least: int,
     neck: float,
 ) -> float:
-    """The p-value of a valley on the line that best parts two sides."""
-    rows, best = np.r_[left, right], 1.0
-    beyond, own = np.arange(len(rows)) >= len(left), points[rows]
+    """The p-value of a valley on the line that best parts some rows of the two sides."""
+    whitened, scatter = centred_columns(points, rows)
+    whiten(whitened, scatter)
+    given, beyond = np.empty(len(rows), np.bool_), np.empty(len(rows), np.bool_)
+    best, count = 1.0, 0
+    for i in range(len(rows)):
+        given[i] = beyond[i] = sides[rows[i]] > 0
+        count += beyond[i]
     # Basins have ragged borders, so the line's own valley draws the border for a second try.
     for _ in range(2):
-        if not least <= beyond.sum() <= len(rows) - least:
+        if not least <= count <= len(rows) - least:
             break
-        line = _discriminant(own, beyond)
-        p_value, place = _gap_on_line(np.sort(line), len(rows) - beyond.sum())
-        best, beyond = min(best, p_value), line > place
+        line = discriminant(whitened, beyond, count)
+        p_value, place = _gap_on_line(np.sort(line), len(rows) - count)
+        best, count = min(best, p_value), 0
+        for i in range(len(rows)):
+            beyond[i] = line[i] > place
+            count += beyond[i]
         if not SETTLED < p_value < 0.05:
             break
-    if best > 1e-3:
+    if best * len(points) > 0.1:
         return 1.0
     # A bent cloud can look thin on a line where it is not. The graph must be thin there too.
-    splits = (left, right), (rows[~beyond], rows[beyond])
-    return best if any(_neck(points, graph, *two) <= neck for two in splits) else 1.0
+    thin = _neck(points, graph, rows, given) <= neck or _neck(points, graph, rows, beyond) <= neck
+    return best if thin else 1.0
 
 
 @kernel
-def _near(
-    indptr: np.ndarray, indices: np.ndarray, sides: np.ndarray, start: int, least: int
-) -> np.ndarray:
+def _near(graph: Adjacency, sides: np.ndarray, start: int, least: int) -> np.ndarray:
     """The rows of its side that are a few hops from `start`, or further until there are `least`."""
+    indptr, indices = graph
     seen, queue = np.zeros(len(sides), np.bool_), np.empty(len(sides), np.int64)
     queue[0], seen[start] = start, True
     done, count, hops = 0, 1, 0
@@ -102,44 +118,36 @@ def _near(
     return queue[:count]
 
 
-def _discriminant(points: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Each row's place on Fisher's line between the sides, as fitted without that row.
-
-    A line fitted to all rows would find a gap in any cloud with enough dimensions.
-    """
-    n, width = points.shape
-    centred, target = points - points.sum(axis=0) / n, right - right.sum() / n
-    scatter = centred.T @ centred
-    scatter.flat[:: width + 1] += _RIDGE * scatter.trace() * max(1 / width, 10 / n) + 1e-300
-    solved = centred @ np.linalg.inv(scatter)
-    leverage = np.einsum("ij,ij->i", solved, centred) + 1 / n
-    return (solved @ (target @ centred) - leverage * target) / (1 - leverage)
-
-
-def _neck(points: np.ndarray, graph: Adjacency, left: np.ndarray, right: np.ndarray) -> float:
-    """The edges between two sides, as a share of those across the thickest part of each."""
-    across, middles = _edges_between(*graph, left, right), []
-    if across <= 2:
-        return 0.0
-    for side in (left, right):
-        centred = points[side] - points[side].mean(axis=0)
-        axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
-        ordered = side[np.argsort(centred @ axis)]
-        cuts = (len(side) * quarters // 4 for quarters in (1, 2, 3))
-        middles.append(max(_edges_between(*graph, ordered[:i], ordered[i:]) for i in cuts))
-    return across / math.sqrt(max(math.prod(middles), 1))
-
-
 @kernel
-def _edges_between(
-    indptr: np.ndarray, indices: np.ndarray, rows: np.ndarray, others: np.ndarray
-) -> int:
-    wanted, count = np.zeros(len(indptr), np.bool_), 0
-    for row in others:
-        wanted[row] = True
+def _neck(points: np.ndarray, graph: Adjacency, rows: np.ndarray, beyond: np.ndarray) -> float:
+    """The edges between two sides, as a share of those across the thickest part of each."""
+    parts = np.zeros(len(points), np.int8)
+    for i in range(len(rows)):
+        parts[rows[i]] = 1 + beyond[i]
+    across, product = _edges_between(graph, rows, parts), 1.0
+    for which in range(2 if across > 2 else 0):
+        side, count, thickest = np.empty(len(rows), np.int64), 0, 1
+        for i in range(len(rows)):
+            parts[rows[i]], side[count] = 0, rows[i]
+            count += beyond[i] == which
+        side = side[:count]
+        line = longest_axis(*centred_columns(points, side))
+        ordered = np.sort(line)
+        for quarters in range(1, 4):
+            for i in range(count):
+                parts[side[i]] = 1 + (line[i] >= ordered[count * quarters // 4])
+            thickest = max(thickest, _edges_between(graph, side, parts))
+        product *= thickest
+    return across / math.sqrt(product) if across > 2 else 0.0
+
+
+@inner
+def _edges_between(graph: Adjacency, rows: np.ndarray, parts: np.ndarray) -> int:
+    """How many edges run from those of the rows whose part is 1 to any whose part is 2."""
+    (indptr, indices), count = graph, 0
     for row in rows:
-        for other in indices[indptr[row] : indptr[row + 1]]:
-            count += wanted[other]
+        for i in range(indptr[row], indptr[row + 1] if parts[row] == 1 else 0):
+            count += parts[indices[i]] == 2
     return count
 
 
@@ -174,15 +182,35 @@ def _gap_on_line(line: np.ndarray, left: int) -> tuple[float, float]:
 
 
 @summing_kernel
-def _thin_border(points: np.ndarray, sides: np.ndarray, centres: np.ndarray) -> float:
+def _thin_border(
+    points: np.ndarray, rows: np.ndarray, peaks: tuple[int, int], border: np.ndarray
+) -> float:
     """Count the rows in equal balls round the two peaks, and round the best row of the border."""
-    counts = np.full((len(centres), len(_RADII)), -1)
-    reach = _square(points[centres[0]], points[centres[1]])
-    for row in range(len(points)):
-        for i in range(len(centres) if sides[row] else 0):
-            square = _square(points[row], points[centres[i]])
-            for j in range(len(_RADII)):
-                counts[i, j] += square <= _RADII[j] ** 2 * reach
+    centres, seen = np.empty(2 + border.size, np.int64), np.zeros(len(points), np.bool_)
+    centres[0], centres[1], count = peaks[0], peaks[1], 2
+    for i in range(border.size):
+        row = centres[count] = border[i // 2, i % 2]
+        count, seen[row] = count + (not seen[row]), True
+    centres, squares = centres[:count], np.empty(len(rows))
+    counts, columns = (
+        np.empty((count, len(_RADII)), np.int64),
+        np.empty((points.shape[1], len(rows))),
+    )
+    reach = 0.0
+    for k in range(len(columns)):
+        reach += (points[peaks[0], k] - points[peaks[1], k]) ** 2
+        for i in range(len(rows)):
+            columns[k, i] = points[rows[i], k]
+    for centre in range(count):
+        for k in range(len(columns)):
+            value = points[centres[centre], k]
+            for i in range(len(rows)):
+                squares[i] = (squares[i] if k else 0.0) + (columns[k, i] - value) ** 2
+        for j in range(len(_RADII)):
+            bound, within = _RADII[j] ** 2 * reach, -1
+            for i in range(len(rows)):
+                within += squares[i] <= bound
+            counts[centre, j] = within
     best = 1.0
     for j in range(len(_RADII)):
         peak, saddle = min(counts[0, j], counts[1, j]), 0
@@ -191,14 +219,6 @@ def _thin_border(points: np.ndarray, sides: np.ndarray, centres: np.ndarray) -> 
         if saddle < peak:
             best = min(best, _at_most(saddle, saddle + peak, 0.5))
     return best
-
-
-@inner
-def _square(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for k in range(len(a)):
-        total += (a[k] - b[k]) * (a[k] - b[k])
-    return total
 
 
 @inner
