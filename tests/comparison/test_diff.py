@@ -82,7 +82,7 @@ def test_merges_and_splits_are_told_with_their_classes():
     assert "merged into one of 200 rows" in text
     assert "Classes dog and wolf mixed" in text
     assert found.bars("out").nearer[0] == "after"
-    text = repr(bl.diff({"out": merged}, {"out": apart}, names))
+    text = repr(bl.diff({"out": 1e200 * merged}, {"out": 1e-200 * apart}, names))
     assert "split into 100 rows" in text
     assert "Classes dog and wolf came apart" in text
 

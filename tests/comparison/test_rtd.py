@@ -94,6 +94,7 @@ def test_rtd_grows_with_the_rows_and_nts_does_not():
     [
         (np.eye(39), "a has 40 rows but b has 39"),
         (np.ones((40, 3)), "b is constant"),
+        (np.nextafter(np.ones((40, 40), "f4"), 9 * np.eye(40, dtype="f4")), "b is constant"),
         (np.eye(40)[:, :1], "b is nearly constant"),
         (np.eye(2), "b has too few rows"),
         (np.diag(np.r_[np.ones(39), np.nan]), "b holds NaN or infinity in row 39"),

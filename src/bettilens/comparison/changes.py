@@ -8,7 +8,8 @@ from scipy.stats import median_abs_deviation
 
 from bettilens._util.errors import printable
 from bettilens.estimation.clusters import find_clusters
-from bettilens.estimation.overlap import find_overlap
+from bettilens.estimation.overlap import Overlap, find_overlap
+from bettilens.geometry.distances import magnitude
 from bettilens.results.findings import layer_name, listing, percent
 
 _RATIO = 1.25  # between the mean RTD of the layers that stand out and that of the others
@@ -160,8 +161,14 @@ def _came_nearer(parts: list[np.ndarray], apart: np.ndarray, joined: np.ndarray)
     them only slipped across the level of significance."""
     rng = np.random.default_rng(0)
     samples = [rng.permutation(np.flatnonzero(part))[:500] for part in parts]
-    old, new = (find_overlap([side[rows] for rows in samples]).pairs for side in (apart, joined))
+    old, new = (_overlap(side, samples).pairs for side in (apart, joined))
     return bool((new - old > _NEARER).any())
+
+
+def _overlap(points: np.ndarray, groups: list[np.ndarray]) -> Overlap:
+    parts = [points[rows] for rows in groups]
+    scale = max(map(magnitude, parts))
+    return find_overlap([part / scale for part in parts])
 
 
 def _cluster_name(members: np.ndarray, classes: Classes | None) -> str:
@@ -179,10 +186,8 @@ def _class_changes(before: np.ndarray, after: np.ndarray, classes: Classes) -> l
     (present,) = np.nonzero(np.bincount(classes.numbers) > 1)
     if not 1 < len(present) <= _MOST_CLASSES:
         return []
-    old, new = (
-        find_overlap([points[classes.numbers == number] for number in present])
-        for points in (before, after)
-    )
+    groups = [np.flatnonzero(classes.numbers == number) for number in present]
+    old, new = _overlap(before, groups), _overlap(after, groups)
     change = np.abs(new.pairs - old.pairs)
     clear = change > np.maximum(3 * np.hypot(old.pair_errors, new.pair_errors), 0.01)
     if not clear.any():

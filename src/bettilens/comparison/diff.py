@@ -66,7 +66,7 @@ class Diff:
         This is the mean change in its distances to them, as a share of the 0.9 quantile of all
         distances. `.nlargest(20)` gives the rows that moved most.
         """
-        known = self._displacements[self._checked(layer)]
+        known = self._displacements[layer := self._checked(layer)]
         (before, after), partner = self._sides, self.table.partner[layer]
         rest = self._groups[len(known) :]
         jobs = ((before.take(layer, rows), after.take(partner, rows)) for rows in rest)
@@ -92,9 +92,9 @@ class Diff:
         return pd.DataFrame(self._maps[score], index, columns, copy=True)
 
     def _checked(self, layer: str) -> str:
-        if layer not in self._bars:
+        if str(layer) not in self._bars:
             raise KeyError(unknown_name("layer", layer, self._bars))
-        return layer
+        return str(layer)
 
     @cached_property
     def _findings(self) -> list[str]:

@@ -52,7 +52,7 @@ def without_constant_layers(before: Side, after: Side) -> tuple[tuple[Side, Side
     constant = [
         layer
         for layer, array in before.layers.items()
-        if layer in after.layers and _is_constant(array) and _is_constant(after.layers[layer])
+        if layer in after.layers and rtd.is_constant(array) and rtd.is_constant(after.layers[layer])
     ]
     if len(constant) in (0, len(before.layers), len(after.layers)):
         return (before, after), []
@@ -61,10 +61,6 @@ def without_constant_layers(before: Side, after: Side) -> tuple[tuple[Side, Side
         for side in (before, after)
     )
     return (a, b), [f"Constant in both models, and left out: {listing(map(repr, constant), 4)}."]
-
-
-def _is_constant(array: np.ndarray) -> bool:
-    return all(np.array_equal(row, array[0]) for row in array)
 
 
 def row_count(before: Side, after: Side) -> int:

@@ -89,9 +89,25 @@ def draw_rows(
 class ConstantLayerError(ValueError):
     """The distances have no scale to divide by."""
 
+    def __str__(self) -> str:
+        what, cause = self.args
+        return f"{what} is {cause} rows are equal, so it has no shape to compare. Leave it out"
+
+
+def is_constant(points: np.ndarray) -> bool:
+    """Whether rows differ by rounding at most, as one value computed in several batches does."""
+    slack = 8 * np.finfo(points.dtype).eps
+    for rows in (points[[0, len(points) // 2, -1]], points):  # the first nearly always decides
+        spans = rows.max(axis=0).astype(np.float64) - rows.min(axis=0)
+        if spans.max() > slack * np.abs(points[0]).max():
+            return False
+    return bool(spans.max() <= slack * np.abs(points[0][spans > 0]).max(initial=0))
+
 
 def scaled_distances(points: np.ndarray, what: str) -> np.ndarray:
     """The distances in the order of `pdist`, over the 0.9 quantile of their square matrix."""
+    if is_constant(points):
+        raise ConstantLayerError(what, "constant: all its")
     return rescaled(euclidean(points).values, what)
 
 
@@ -103,10 +119,7 @@ def rescaled(pairs: np.ndarray, what: str) -> np.ndarray:
     low, high = ((int(position) + step - n) // 2 for step in (0, 1))
     parted = np.partition(pairs, low)
     if (unit := parted[low] + share * (parted[high:].min() - parted[low])) == 0:
-        cause = "nearly constant: nine in ten pairs of its" if pairs.any() else "constant: all its"
-        raise ConstantLayerError(
-            f"{what} is {cause} rows are equal, so it has no shape to compare. Leave it out"
-        )
+        raise ConstantLayerError(what, "nearly constant: nine in ten pairs of its")
     pairs /= unit
     return pairs
 
