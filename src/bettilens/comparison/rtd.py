@@ -14,7 +14,7 @@ from bettilens._util import checks
 from bettilens._util.parallel import run_all
 from bettilens.geometry.distances import euclidean
 from bettilens.geometry.triangle import Triangle
-from bettilens.persistence.kernel.dense import bars_of, dense_edges
+from bettilens.persistence.kernel.dense import dense_bars
 
 DRAWS, ROWS = 10, 500  # as published
 LEAST_ROWS = 3
@@ -149,8 +149,7 @@ def cross_barcodes(w: np.ndarray, v: np.ndarray) -> list[tuple[np.ndarray, np.nd
     barcodes = []
     for own in (w, v):
         blocks[:n, n:] = squareform(own, checks=False)
-        edges = dense_edges(doubled, np.inf, 1, 1)[1]
-        bars = bars_of(edges, doubled)
+        (_, bars), (_, edges) = dense_bars(doubled, np.inf, 1, 1)
         kept = bars[:, 1] - bars[:, 0] > RESOLUTION
         barcodes.append((bars[kept], edges[kept, 0]))
     return barcodes

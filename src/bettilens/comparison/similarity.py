@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from bettilens._util.checks import condensed_size
 from bettilens.comparison.rtd import RESOLUTION
 from bettilens.geometry.triangle import Triangle
-from bettilens.persistence.kernel.dense import dense_edges
+from bettilens.persistence.kernel.dense import dense_bars
 
 _BLOCK = 256  # rows that are sorted at once
 
@@ -18,7 +18,8 @@ _BLOCK = 256  # rows that are sorted at once
 def merging_pairs(distances: np.ndarray) -> np.ndarray:
     """The positions of the pairs that end the bars of H0: a minimum spanning tree."""
     triangle = Triangle.condensed(distances, condensed_size(len(distances)) or 0)
-    u, v = dense_edges(triangle, np.inf, 0, 1)[0][:-1, 1].T
+    _, (edges,) = dense_bars(triangle, np.inf, 0, 1)
+    u, v = edges[:-1, 1].T
     return triangle.starts[u] + v
 
 

@@ -11,7 +11,7 @@ from bettilens.geometry.metrics import all_distances, check_metric
 from bettilens.geometry.precomputed import as_distances, as_graph, point_count
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.barcode import Barcode, longest_first
-from bettilens.persistence.kernel.dense import bars_of, dense_edges
+from bettilens.persistence.kernel.dense import dense_bars
 from bettilens.persistence.kernel.sparse import GraphHomology
 from bettilens.persistence.libraries import MAX_EDGES as MAX_LIBRARY_EDGES
 from bettilens.persistence.libraries import library_bars
@@ -79,8 +79,7 @@ def barcode(
         distances = cloud if isinstance(cloud, Triangle) else all_distances(cloud, metric, threads)
         if maxdim >= first:
             graph = graph_of(distances, cutoff, MAX_LIBRARY_EDGES)
-        edges = dense_edges(distances, cutoff, own, threads)
-        bars = [bars_of(each, distances) for each in edges]
+        bars, edges = dense_bars(distances, cutoff, own, threads)
     if maxdim >= first:
         bars += library_bars(graph, first, maxdim, coeff)
         edges += [_edges_of_length(each, graph) for each in bars[first:]]
@@ -89,7 +88,7 @@ def barcode(
 
 
 def _in_order(arrays: list[np.ndarray], orders: list[np.ndarray]) -> tuple[np.ndarray, ...]:
-    return tuple(array[order] for array, order in zip(arrays, orders, strict=True))
+    return tuple(array.take(order, axis=0) for array, order in zip(arrays, orders, strict=True))
 
 
 def _edges_of_length(bars: np.ndarray, graph: Graph) -> np.ndarray:

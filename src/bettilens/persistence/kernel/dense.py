@@ -37,25 +37,33 @@ _VISITS_PER_CALL = 1 << 17
 _FINISHED, _PAUSED, _CROWDED = range(3)
 
 
-def dense_edges(distances: Triangle, cutoff: float, maxdim: int, threads: int) -> list[np.ndarray]:
-    """The edges that begin and end each bar of H0, and of H1 if `maxdim` allows, as in
-    `Barcode.edges`. Bars of length zero are still among them."""
-    components, loops = np.full((distances.n, 2), ALIVE), np.empty((0, 2), np.int64)
-    if distances.n > 1:
-        with row_runner(distances.n, threads) as by_rows:
+def dense_bars(
+    distances: Triangle, cutoff: float, maxdim: int, threads: int
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The bars of H0, and of H1 if `maxdim` allows, with those of length zero still among them.
+    Then the edges that begin and end them, as in `Barcode.edges`."""
+    n = distances.n
+    times = np.full((n, 2), ALIVE)
+    if n > 1:
+        with row_runner(n, threads) as by_rows:
             pairing = _pair(*measure(distances, cutoff, by_rows), maxdim, by_rows)
-        components[: len(pairing.merges), 1], loops = pairing.merges, pairing.loops
-    return [
-        np.where((times == ALIVE)[..., None], -1, np.stack(ends(times), axis=-1))
-        for times in [components, loops][: maxdim + 1]
-    ]
+        times[: len(pairing.merges), 1] = pairing.merges
+        times = np.concatenate([times, pairing.loops])
+    bars, edges = np.empty(times.shape), np.empty((*times.shape, 2), np.int64)
+    _decode(times, distances, bars, edges)
+    return [bars[:n], bars[n:]][: maxdim + 1], [edges[:n], edges[n:]][: maxdim + 1]
 
 
-def bars_of(edges: np.ndarray, distances: Triangle) -> np.ndarray:
-    """The lengths of the edges from `dense_edges`: 0 for no birth, and infinity for no death."""
-    bars, present = np.full((len(edges), 2), (0, np.inf)), edges[..., 0] >= 0
-    bars[present] = distances.at(*edges[present].T)
-    return bars
+@bare_kernel
+def _decode(times: np.ndarray, distances: Triangle, bars: np.ndarray, edges: np.ndarray) -> None:
+    for i in range(len(times)):
+        for end in range(2):
+            u, v = ends(times[i, end])
+            if times[i, end] == ALIVE:
+                u, v, bars[i, end] = NONE, NONE, np.inf if end else 0.0
+            else:
+                bars[i, end] = distances.values[distances.starts[u] + v]
+            edges[i, end, 0], edges[i, end, 1] = u, v
 
 
 def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) -> Pairing:
