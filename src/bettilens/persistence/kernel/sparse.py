@@ -61,8 +61,6 @@ class GraphHomology:
             deaths[small], group[group == small] = graph.lengths[edge], large
         return np.argsort(np.lexsort((-sizes, -deaths)))[component]
 
-    pieces = labels
-
     def cocycles(self, edges: int, chosen: np.ndarray) -> np.ndarray:
         """A mask with a row for each of the first `edges` edges and a column for each chosen loop.
 
