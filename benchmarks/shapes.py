@@ -4,6 +4,7 @@
 """
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 TAU = 2 * np.pi
 
@@ -205,3 +206,55 @@ def development(seed):
     yield "clipped square", g.normal(size=(1500, 2)).clip(-1, 1), (1, 0)
     yield "Cauchy in 2-d", g.standard_cauchy((1000, 2)), (1, 0)
     yield "counts", g.poisson(4, (2000, 3)), (1, 0)
+
+
+def layer_like(seed):
+    """What layers hold and tidy shapes do not: many parts, repeats, and noise that outweighs."""
+    g = np.random.default_rng([seed, 5])
+    for n, width in ((64, 512), (150, 48), (600, 64)):
+        rings = np.vstack([ring(even(n), centre=c) for c in [(0, 0), (3.4, 0.4), (3.4, 3.4)]])
+        wide = np.maximum(rings @ g.uniform(-1, 1, (2, width)), 0)
+        yield f"three rings of {n}, {width} ReLUs", wide, (3, 3)
+    planes = [np.kron(row, np.c_[ring(angles(150, g)), np.full(150, 2)]) for row in np.eye(15)]
+    yield "15 rings, 15 planes", jitter(np.vstack(planes), 0.02, g), (15, 15)
+    petals = [np.kron(row, ring(angles(120, g)) - [1, 0]) for row in np.eye(18)]
+    yield "18 rings through one point", jitter(np.vstack(petals), 0.01, g), (1, 18)
+    for count in (8, 70):
+        x = np.c_[ring(angles(1200, g)), g.normal(size=(1200, count))]
+        yield f"ring and {count} noise units, standardised", x / x.std(axis=0), (1, 1)
+    x = np.c_[ring(angles(1200, g)), g.normal(0, 3, (1200, 6))]
+    yield "ring behind louder noise", embed(x, 8, g), (1, 1)
+    yield "ring in 40-d, noise 0.3", jitter(embed(ring(angles(1000, g)), 40, g), 0.3, g), (1, 1)
+    x = np.vstack([jitter(ring(angles(700, g)), 0.03, g), g.uniform(-2, 2, (300, 2))])
+    yield "ring in 30% background", x, (1, 1)
+
+    def codes(sizes, dim):
+        return np.repeat(g.normal(size=(len(sizes), dim)), sizes, axis=0)
+
+    yield "a cluster and 12 of 7 rows", jitter(codes([600] + [7] * 12, 96), 0.1, g), (13, 0)
+    yield "60 clusters of 15", jitter(codes([15] * 60, 96), 0.1, g), (60, 0)
+    yield "30 codes", codes(g.integers(15, 80, 30), 48), (30, 0)
+    yield "one-hot rows", np.eye(70)[np.arange(1400) % 70], (70, 0)
+    yield "a blob, three near copies", jitter(codes([3] * 200, 32), 1e-3, g), (1, 0)
+    yield "ring, ten copies", np.tile(ring(angles(300, g)), (10, 1)), (1, 1)
+    yield "16-gon, four near copies", jitter(np.tile(ring(even(16)), (4, 1)), 1e-3, g), (1, 1)
+    table = g.normal(size=(31, 24))
+    yield "pairs of tokens", np.c_[np.repeat(table, 31, axis=0), np.tile(table, (31, 1))], (1, 0)
+    yield "long lattice", np.indices((150, 5)).reshape(2, -1).T, (1, 0)
+    yield "SO(3)", Rotation.from_quat(g.normal(size=(800, 4))).as_matrix().reshape(-1, 9), (1, 1)
+
+
+def too_thin(seed):
+    """Clouds that their samples cannot resolve. The right answer is a question mark."""
+    g = np.random.default_rng([seed, 6])
+    for count in (4, 8):
+        x = np.hstack([ring(angles(600, g)) for _ in range(count)])
+        yield f"{count}-torus, 600 points", embed(x, 2 * count, g), (1, count)
+    x = Rotation.from_quat(g.normal(size=(120, 4))).as_matrix().reshape(-1, 9)
+    yield "SO(3), 120 points", x, (1, 1)
+    yield "ring, 14 random points", ring(angles(14, g)), (1, 1)
+    tokens = np.minimum(g.zipf(1.3, 2000), 500) - 1
+    yield "tokens by Zipf's law", g.normal(size=(500, 32))[tokens], (len(set(tokens)), 0)
+    table = g.normal(size=(31, 24))
+    pairs = np.c_[np.repeat(table, 31, axis=0), np.tile(table, (31, 1))]
+    yield "noisy pairs of tokens", jitter(pairs, 0.01, g), (1, 0)

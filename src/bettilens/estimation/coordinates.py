@@ -6,6 +6,7 @@ A linear map can hide a gap or a hole, but any that it leaves open is there in t
 import numpy as np
 from scipy.linalg import eigh
 
+from bettilens.estimation.scales import LARGE, LEAST_ROWS, quartile
 from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.neighbours import neighbours
 from bettilens.geometry.sampling import spread_out
@@ -14,22 +15,18 @@ RESOLUTION = 1e-6  # lengths under this share of the cloud's size are rounding
 WIDTH = 32  # principal directions that are kept
 NARROW = 8  # the most directions in a rescaled view, and the random ones kept beyond WIDTH
 POINTS_PER_AXIS = 12  # with fewer, rescaling would find structure in any sample
-SAMPLE = 1024  # the points from which the rescaling is learnt
-STEPS = 6  # the neighbours of each of those
-ROUNDS = 6
-ROUGH = 0.12  # a direction that varies by this share of its variance among neighbours is dropped
-FLOOR = 1e-4  # and none counts as varying by less
-SETTLED = 1.2
-KURT = 4
-SMOOTH = 0.5
-FAINT = 0.05
-LEAST = 3
+LEAST_WIDTH = 3  # directions that are always tried
+ROUNDS = 6  # of each iteration
+# A direction's roughness is the share of its variance by which it varies between neighbours.
+ROUGH = 0.12  # one that stays rougher than this is dropped
+FLOOR = 1e-4  # none counts as smoother, or the gap between two flat sheets would grow for ever
+FAINT = 0.05  # one with less than this share of the widest deviation may be only a kink
 
 
 def centre(points: np.ndarray) -> np.ndarray:
     """Centre points in place. Returns a column of weights that pull far outliers in."""
     weights = np.ones(len(points))
-    for _ in range(3):
+    for _ in range(ROUNDS // 2):
         points -= weights @ points / weights.sum()
         weights = _pull_in(np.sqrt(np.einsum("ij,ij->i", points, points)))
         if weights.min() == 1:
@@ -60,7 +57,7 @@ def hollow_columns(points: np.ndarray) -> np.ndarray:
     Where all directions vary alike, as after batch normalisation, variance cannot tell a shape
     from noise. A unit that follows a loop or two clusters is seldom near its mean.
     """
-    squares = np.square(points[spread_out(len(points), SAMPLE)])
+    squares = np.square(points[spread_out(len(points), LARGE)])
     with np.errstate(invalid="ignore", divide="ignore"):
         kurtosis = np.square(squares).mean(axis=0) / np.square(squares.mean(axis=0))
     chosen = np.argsort(kurtosis)[:NARROW]
@@ -72,7 +69,7 @@ def rescaled(given: np.ndarray, inliers: np.ndarray, near: np.ndarray) -> np.nda
 
     This undoes a linear layer that squashed the cloud. It is learnt from the rows `inliers`.
     """
-    given = given[:, : min(max(len(inliers) // POINTS_PER_AXIS, 3), WIDTH)]
+    given = given[:, : min(max(len(inliers) // POINTS_PER_AXIS, LEAST_WIDTH), WIDTH)]
     bulk = given[inliers]
     bulk *= centre(bulk)
     deviations, axes = principal_axes(bulk, WIDTH)
@@ -86,8 +83,8 @@ def rescaled(given: np.ndarray, inliers: np.ndarray, near: np.ndarray) -> np.nda
     # directions that look hollow.
     metric = spread / np.trace(spread) + np.eye(rank) / rank + hollow_directions(white)
     values, vectors = np.linalg.eigh(metric)
-    change = round_off(white[spread_out(len(white), SAMPLE)], (vectors * np.sqrt(values))[:, ::-1])
-    kept = without_noise(white[spread_out(len(white), 2 * SAMPLE)] @ change, rank)
+    change = round_off(white[spread_out(len(white), LARGE)], (vectors * np.sqrt(values))[:, ::-1])
+    kept = without_noise(white[spread_out(len(white), 2 * LARGE)] @ change, rank)
     if kept is None:  # what was learnt is chance, which the leading plane is free of
         return given @ (axes[:, :2] / deviations[:2])
     return given @ (whiten @ change @ kept)
@@ -102,14 +99,14 @@ def worth_stretching(
     Such a direction is a function of the others, as the kinks of a ReLU layer are. It separates
     nothing, and stretching it would only bend or tear the cloud.
     """
-    rows = spread_out(len(white), SAMPLE)
-    steps = (white[near[rows, :STEPS]] - white[rows, None]).reshape(-1, len(deviations))
+    rows = spread_out(len(white), LARGE)
+    steps = (white[near[rows, :LEAST_ROWS]] - white[rows, None]).reshape(-1, len(deviations))
     roughness, vectors = np.linalg.eigh(steps.T @ steps / (2 * len(steps)))
-    smooth, rough = vectors[:, roughness < SMOOTH], vectors[:, roughness >= SMOOTH]
+    smooth, rough = vectors[:, roughness < 1 / 2], vectors[:, roughness >= 1 / 2]
     spread = np.diag(np.square(deviations))
     variances, axes = np.linalg.eigh(smooth.T @ spread @ smooth)
     strong = variances > np.square(FAINT * deviations[0])
-    strong[-LEAST:] = True
+    strong[-LEAST_WIDTH:] = True
     basis = np.c_[smooth @ axes[:, strong], rough]
     return basis, basis.T @ spread @ basis
 
@@ -122,7 +119,7 @@ def hollow_directions(white: np.ndarray) -> np.ndarray:
     """
     n, width = white.shape
     forms = [np.eye(width) / width]
-    for _ in range(KURT):
+    for _ in range(ROUNDS):
         squares = np.einsum("ij,ij->i", white @ forms[-1], white)
         values, vectors = np.linalg.eigh(
             (white.T * (squares - squares.mean())) @ white / n - 2 * forms[-1]
@@ -140,18 +137,14 @@ def round_off(white: np.ndarray, change: np.ndarray) -> np.ndarray:
     for _ in range(ROUNDS):
         points = white @ change
         points -= points.mean(axis=0)
-        distances, near = neighbours(points, min(STEPS, len(points) - 1))
+        distances, near = neighbours(points, min(LEAST_ROWS, len(points) - 1))
         steps = (points[near] - points[:, None]) * _pull_in(distances[:, -1])[:, None, None]
         steps, slack = steps.reshape(near.size, -1), FLOOR * change.T @ change
         local, total = steps.T @ steps / (2 * len(steps)), points.T @ points / len(points)
         roughness, vectors = eigh(local + slack, total + slack, check_finite=False)
         width = len(roughness)
-        keep = max(np.count_nonzero(roughness < ROUGH), width * 3 // 4, min(width, 2))
-        keep = keep if width <= NARROW else max(width // 2, NARROW)
-        step = vectors[:, :keep] / np.sqrt(roughness[:keep])
-        change = change @ step
-        if keep == width and np.linalg.cond(step) < SETTLED:
-            break
+        keep = max(min(np.count_nonzero(roughness < ROUGH), NARROW), width // 2 + 1)
+        change = change @ (vectors[:, :keep] / np.sqrt(roughness[:keep]))
     return change
 
 
@@ -183,6 +176,5 @@ def without_noise(points: np.ndarray, choices: int) -> np.ndarray | None:
 
 def _pull_in(lengths: np.ndarray) -> np.ndarray:
     """Factors that shorten the lengths which are over twice the upper quartile to just that."""
-    quartile = len(lengths) - 1 - len(lengths) // 4
-    limit = 2 * np.partition(lengths, quartile)[quartile]
+    limit = -2 * quartile(-lengths)
     return limit / np.maximum(lengths, limit) if limit > 0 else np.ones(len(lengths))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens.estimation.coordinates import RESOLUTION, as_given, centre
-from bettilens.estimation.scales import LEAST_ROWS, PROBES, neighbour_count
+from bettilens.estimation.scales import LARGE, LEAST_ROWS, PROBES, neighbour_count
 from bettilens.geometry.distances import compact, magnitude
 from bettilens.geometry.neighbours import neighbours, thin
 from bettilens.geometry.sampling import distinct_rows, spread_out
@@ -37,7 +37,7 @@ def merge_copies(rows: np.ndarray, project: bool) -> Cloud:
     """The distinct points of finite rows. Unless `project`, the given view keeps every column."""
     first, distinct = distinct_rows(rows)
     # Inner products are the cheaper form of a few rows of a wide layer.
-    if 2 * len(first) < min(rows.shape[1], 3000):
+    if len(first) < min(rows.shape[1] / 2, 2 * LARGE):
         points = compact(rows[first])
     else:
         points = np.divide(rows[first], magnitude(rows), dtype=np.float64)

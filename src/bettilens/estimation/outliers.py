@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bettilens.estimation.scales import HIGH_DIMENSION, PROBES, Lists
+from bettilens.estimation.scales import HIGH_DIMENSION, PROBES, Lists, quartile
 from bettilens.geometry.sampling import spread_out
 
 CONTRAST = 10.0  # an outlier lies where the density is this many times lower than nearby
@@ -38,7 +38,7 @@ def background(
     heights = (points[spread_out(len(points), PROBES // 2)] - points.mean(axis=0)) @ points.T
     extremes = np.r_[heights.argmax(axis=1), heights.argmin(axis=1)]
     outskirts, reach = np.sort(lists.reach[extremes])[2], lists.smooth_reach
-    dense = np.partition(reach, len(reach) // 4)[len(reach) // 4]
+    dense = quartile(reach)
     level = _reach_ratio(2, dimension) * dense
     if 2 * outskirts < BACKGROUND * level:
         return None

@@ -10,7 +10,7 @@ from bettilens.estimation import evidence
 from bettilens.estimation.coordinates import RESOLUTION, as_given, rescaled
 from bettilens.estimation.copies import Cloud
 from bettilens.estimation.counting import CUTOFF, SCALE
-from bettilens.estimation.scales import LARGE, LEAST_ROWS, PROBES, neighbour_count
+from bettilens.estimation.scales import HIGH_DIMENSION, LARGE, LEAST_ROWS, PROBES, neighbour_count
 from bettilens.estimation.view import View
 from bettilens.geometry.graphs import components
 from bettilens.geometry.neighbours import nearest, neighbours
@@ -18,9 +18,7 @@ from bettilens.geometry.sampling import spread_out
 from bettilens.persistence.barcode import CONFIDENT
 
 LEAST_POINTS = 2 * LEAST_ROWS  # fewer points have no neighbourhoods, and are one vertex
-SURE_POINTS = 40  # fewer are read as given only; a whole cloud of half as many is unsure
-DISCRETE = 0.85
-DIFFERENT = 1.5
+SURE_POINTS = 40  # fewer are not rescaled, and a whole cloud of half as many is unsure
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,8 @@ def find_parts(cloud: Cloud, adapt: bool) -> tuple[list[Part], np.ndarray]:
     n, usual = len(cloud.mass), np.median(cloud.mass)
     heavy = cloud.mass[cloud.mass >= LEAST_ROWS]
     repeats = len(heavy) > 1 and 2 * heavy.sum() > cloud.mass.sum() and _is_scattered(cloud)
-    if n < LEAST_POINTS or (repeats and _is_discrete(heavy, cloud)):
+    # Rows that fill a neighbourhood are a component. Fewer may be copies of a sample.
+    if n < LEAST_POINTS or (repeats and np.median(heavy) > neighbour_count(n)):
         return _heavy_points(cloud)
     mass, stand_in = cloud.mass / usual, np.arange(n)
     trust = 0.0 if repeats else min(n / SURE_POINTS, 1)
@@ -105,11 +104,10 @@ def _examine(given: View, adapt: bool) -> Split | list[View]:
     views = [given]
     if adapt and needs_rescaling(given):
         points = rescaled(given.points, given.kept, given.scales.lists.near)
-        if differs(points, given):
-            # Learning a view is a search, which finds wider gaps than one small sample has.
-            views.append(View.of("rescaled", points, given.mass, max(given.total, LARGE)))
-            if split := _split(views[-1]):
-                return split._replace(disputed=evidence.disputes(given, split.labels))
+        # Learning a view is a search, which finds wider gaps than one small sample has.
+        views.append(View.of("rescaled", points, given.mass, max(given.total, LARGE)))
+        if split := _split(views[-1]):
+            return split._replace(disputed=evidence.disputes(given, split.labels))
     if (found := views[-1].core()) and found[0].hollowness > evidence.HOLLOW:
         core, may_split = found
         if may_split and (split := _split(core)):
@@ -156,21 +154,13 @@ def needs_rescaling(given: View) -> bool:
         return False
     if is_grid(given) and (given.is_blind or given.count.betti[1] <= 1):
         return False
-    # A cloud that fills a plane or space evenly, and is read without doubt, is round already.
-    spreads = given.inliers.std(axis=0)
-    even = width <= 3 and spreads.max() < DIFFERENT * spreads.min()
-    return not (
-        even and given.dimension < width - 1 / 2 and min(evidence.margins(given)) > CONFIDENT
-    )
-
-
-def differs(points: np.ndarray, view: View) -> bool:
-    """Whether these coordinates are more than the view's own, turned and enlarged."""
-    old, new = view.inliers, points[view.kept]
-    if old.shape != new.shape:
+    # Rescaling parts neighbours that differ much in a faint direction. If there are none, it can
+    # only settle a doubt.
+    leading = given.inliers[:, :HIGH_DIMENSION]
+    white, furthest = leading / leading.std(axis=0), given.scales.lists.near[:, -2:]
+    if np.abs(white[furthest] - white[:, None]).max() > 1:
         return True
-    change = np.linalg.lstsq(old - old[0], new - new[0], rcond=None)[0]
-    return bool(np.linalg.cond(change) > DIFFERENT)
+    return min(evidence.margins(given)) < CONFIDENT
 
 
 def is_grid(view: View) -> bool:
@@ -192,20 +182,15 @@ def _is_scattered(cloud: Cloud) -> bool:
     return bool(np.median(reach) > evidence.COARSE * np.sqrt(points.var(axis=0).sum()))
 
 
-def _is_discrete(heavy: np.ndarray, cloud: Cloud) -> bool:
-    """Whether nearly all rows lie on heavy points, and the rows of one fill a neighbourhood."""
-    full = np.median(heavy) > neighbour_count(len(cloud.mass))
-    return bool(full and heavy.sum() > DISCRETE * cloud.mass.sum())
-
-
 def _heavy_points(cloud: Cloud) -> tuple[list[Part], np.ndarray]:
     """Each point with many rows on it is a component. If there is none, the cloud is one."""
     points, mass, n = cloud.given, cloud.mass, len(cloud.mass)
     heavy, light = np.flatnonzero(mass >= LEAST_ROWS), mass[mass < LEAST_ROWS]
     if len(heavy) == 0:
         return [Part(np.arange(n), confidence=(n / SURE_POINTS,) * 2)], np.arange(n)
-    # A lighter point may be one more component, unless it is a single row among many points.
-    sure = float(len(light) == 0 or (light.max() == 1 and n >= LEAST_POINTS))
+    # A lighter point may be one more component, unless there are just a few single rows.
+    few = n >= LEAST_POINTS and len(light) < np.median(mass[heavy])
+    sure = float(len(light) == 0 or (few and light.max() == 1))
     heavy = heavy[np.argsort(-mass[heavy], kind="stable")]
     parts = [Part(np.array([point]), confidence=(sure, sure)) for point in heavy]
     return parts, heavy[nearest(points[heavy], points, 1)[1][:, 0]]

@@ -70,6 +70,12 @@ def local_dimension(distances: np.ndarray) -> float:
     return float(1 / max(np.median(logs[:, -1] - logs[:, :-1].mean(axis=1)), 1 / PROBES))
 
 
+def quartile(values: np.ndarray) -> float:
+    """The lower one, at a small share of the cost of `np.quantile`."""
+    rank = len(values) // 4
+    return float(np.partition(values, rank)[rank])
+
+
 def local_scales(
     points: np.ndarray, mass: np.ndarray, lists: Lists, sparse: np.ndarray, dimension: float
 ) -> Scales:

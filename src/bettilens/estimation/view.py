@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from bettilens.estimation import outliers
+from bettilens.estimation.coordinates import ROUNDS
 from bettilens.estimation.counting import CUTOFF, SCALE, Count, count
 from bettilens.estimation.scales import (
     HIGH_DIMENSION,
@@ -27,9 +28,8 @@ from bettilens.geometry.tangents import alignments
 
 HIGH_DIMENSION_POINTS = 2500  # the sample from which a cloud of high local dimension is read
 THINNING = 0.1  # points within this share of the local radius are one vertex
-ALONG = 0.9  # an edge whose cosine with the cloud is under this runs across it, and is lengthened
-ACROSS = 2.5
-HOLLOW_Q = 0.85
+ALONG = 0.9  # an edge runs across a curve if its cosine with that is lower
+EMPTIEST = 10  # the pair of this rank among the probes gives a cloud's hollowness
 
 
 class Complex(NamedTuple):
@@ -148,7 +148,7 @@ class View:
         lists = self.scales.lists
         middles = nearest(self.inliers, self.inliers[pairs].mean(axis=1), lists.near.shape[1])[0]
         ratios = np.sort(middles[:, -1] / lists.reach[pairs].max(axis=1))
-        return float(np.log(ratios[int(HOLLOW_Q * PROBES)]))
+        return float(np.log(ratios[-EMPTIEST]))
 
     @property
     def is_blind(self) -> bool:
@@ -208,7 +208,7 @@ class View:
         widening = 2.3 * (thinning - THINNING) / max(self.dimension, 2)
         power = _power(chance_gap(self.dimension, self.total) + widening)
         spacing = thinning * self.scales.radii[order]
-        for _ in range(6):
+        for _ in range(ROUNDS):
             owners = thin(points, spacing, rank)
             heads = owners == np.arange(len(owners))
             vertex = (np.cumsum(heads) - 1)[owners]
@@ -232,7 +232,7 @@ class View:
         cosines = alignments(self.inliers, self.scales.lists.near, u, v, along)
         if cosines.min(initial=along) == along:
             return graph
-        graph.lengths[first:] *= along / cosines.clip(along / ACROSS)
+        graph.lengths[first:] *= along / cosines.clip(np.finfo(float).eps)
         order = np.argsort(graph.lengths, kind="stable")
         return Graph(graph.n, graph.u[order], graph.v[order], graph.lengths[order]).up_to(cutoff)
 
