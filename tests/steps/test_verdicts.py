@@ -90,6 +90,7 @@ def test_sentences_count_what_the_table_counts():
     small = ring(even(400), centre=(6, -0.9995))
     x = np.r_[ring(even(400), centre=(2, 2)), small, ring(even(400), centre=(2, 9.5))]
     flat = np.maximum(x, x / 1e4)
+    flat[400:800, 1] += (flat[400:800, 0] - 6) ** 2  # bent, so that no linear view shows the loop
     cut = flat + 0.3 * (flat > 9.5)
     model = nn.Sequential(nn.LeakyReLU(1e-4), Net(lambda _, x: x + 0.3 * (x > 9.5)))
     for report, loops in (

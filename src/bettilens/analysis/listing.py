@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bettilens.estimation.reading import Reading
 from bettilens.representations import Representations
 from bettilens.steps.records import Transition
 from bettilens.tracking.feature import Feature
@@ -15,6 +16,13 @@ def listed_sources(given: Representations) -> dict[str, str]:
     for name, source in given.sources.items():
         sources[name] = sources[source] if source in given.unlisted else source
     return {name: source for name, source in sources.items() if name not in given.unlisted}
+
+
+def listed_reading(reading: Reading, rows: np.ndarray) -> Reading:
+    """A reading whose barcode names its outliers by the user's row numbers."""
+    found = reading.barcode.outliers
+    outliers = None if found is None else np.sort(rows[found])
+    return replace(reading, barcode=replace(reading.barcode, outliers=outliers))
 
 
 def listed_transition(

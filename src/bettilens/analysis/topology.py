@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.parallel import run_all
-from bettilens.analysis.listing import listed_feature, listed_transition
+from bettilens.analysis.listing import listed_feature, listed_reading, listed_transition
 from bettilens.analysis.steps import StepSource
-from bettilens.estimation.neighbourhoods import HIGH_DIMENSION_POINTS
 from bettilens.estimation.reading import VOID_POINTS, Reading, reading
+from bettilens.estimation.view import HIGH_DIMENSION_POINTS
 from bettilens.representations import Representations
 from bettilens.results.report import Settings
 from bettilens.steps.evidence import Verdict, examine, witnesses
@@ -32,7 +32,8 @@ Readings = dict[str, Reading]
 class Topology(NamedTuple):
     """Each dict has a list for each listed layer, with an entry for each class.
 
-    Transitions and features are in the user's row numbers, and readings in those of their class.
+    Barcodes, transitions and features are in the user's row numbers. The rest of a reading is in
+    those of its class.
     """
 
     readings: dict[str, list[Reading]]
@@ -105,7 +106,13 @@ def find_topology(
     paths = [(*each, list(given)) for each in zip(classes, verdicts, strict=True)]
     stories = run_all(_follow, paths, n_jobs, "following features")
     return Topology(
-        {name: [own[name] for own in readings] for name in given},
+        {
+            name: [
+                listed_reading(own[name], rows[span])
+                for own, span in zip(readings, spans, strict=True)
+            ]
+            for name in given
+        },
         {name: [own.found.shapes.get(name) for own in classes] for name in given},
         {
             name: [

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from bettilens.estimation.neighbourhoods import Neighbourhoods
-from bettilens.estimation.reading import Reading, chance_gap
+from bettilens.estimation.reading import Reading
+from bettilens.estimation.scales import chance_gap
 from bettilens.geometry.distances import pair_distances
 from bettilens.geometry.graphs import adjacency
 from bettilens.geometry.sampling import spread_out

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens.estimation.reading import Reading
+from bettilens.estimation.scales import local_dimension
 from bettilens.geometry.distances import cross_distances
 from bettilens.geometry.sampling import distinct_rows, spread_out
 from bettilens.steps.images.cover import input_nerve
@@ -107,8 +108,7 @@ def _dimension(points: np.ndarray) -> float:
     if points.shape[1] <= MAX_DIMENSION:
         return points.shape[1]
     distances = cross_distances(points[spread_out(len(points), 32)], points)
-    near = np.sort(distances, axis=1)[:, 1 : _NEIGHBOURS + 1].clip(1e-150)
-    return 1 / max(np.median(np.log(near[:, -1:] / near[:, :-1]).mean(axis=1)), 1e-9)
+    return local_dimension(np.sort(distances, axis=1)[:, 1 : _NEIGHBOURS + 1])
 
 
 def _like(shown: Shape, shape: Shape, voids: tuple[int, bool]) -> Shape:
