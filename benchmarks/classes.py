@@ -87,7 +87,7 @@ def errors(args):
             for _ in range(40):
                 x = g.normal(size=(a + b, width))
                 x[a:, 0] += gap
-                x[0] = np.eye(width)[0] * gap / 2
+                x[0] = np.r_[gap / 2, np.ones(width - 1)]  # one row on the border, in every draw
                 own = measure(x, [slice(0, a), slice(a, a + b)])
                 pair, row = own.overlap, (own.overlap.rows[0], own.overlap.row_errors[0])
                 found.append((pair.pairs[0], pair.pair_errors[0], *row, *own.separations[0]))

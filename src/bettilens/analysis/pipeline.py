@@ -47,7 +47,8 @@ def analyze_arrays(
         scale: As in `read`.
         max_points: The most rows to read from each class. By default 30,000, or 2,000 at a fixed
             scale. The sample is the same for all layers, and the report says that it was taken.
-        n_jobs: How many jobs run at once. By default, one for each core.
+        n_jobs: How many cores to use: -1 is all, -2 all but one. By default all, unless a
+            `joblib.parallel_config` says otherwise.
     """
     if max_points is None:
         max_points = MAX_ROWS if scale is None else FIXED_SCALE_ROWS

@@ -181,7 +181,7 @@ def _merge_all(
             return
         # No valley could pass between groups that are so closely knit.
         hopeless = knit > NEIGHBOURS / 5 or min(sizes[a], sizes[b]) < NEIGHBOURS
-        p_value = 1.0 if hopeless else _p_value(land, roots, np.int64(a), np.int64(b))
+        p_value = 1.0 if hopeless else _p_value(land, roots, a, b)
         if p_value <= LEVEL:
             parted[a, b], valleys[a, b], valleys[b, a] = True, p_value, p_value
             continue

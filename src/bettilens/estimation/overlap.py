@@ -81,9 +81,11 @@ def find_overlap(classes: list[np.ndarray]) -> Overlap:
         among.append(rival)
     pairs, errors = (means + means.T) / 2, np.sqrt(variances + variances.T) / 2
     return Overlap(
-        *(squareform(matrix, checks=False).astype(np.float32) for matrix in (pairs, errors)),
-        *(np.concatenate(parts, dtype=np.float32) for parts in (rows, row_errors)),
-        np.concatenate(among, dtype=np.int32),
+        pairs=squareform(pairs, checks=False).astype(np.float32),
+        pair_errors=squareform(errors, checks=False).astype(np.float32),
+        rows=np.concatenate(rows, dtype=np.float32),
+        row_errors=np.concatenate(row_errors, dtype=np.float32),
+        among=np.concatenate(among, dtype=np.int32),
     )
 
 

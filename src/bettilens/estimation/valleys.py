@@ -12,6 +12,7 @@ from bettilens._util.jit import inlined_early, inner, kernel, summing_kernel
 from bettilens.estimation.lines import centred_columns, discriminant, longest_axis, whiten
 
 Adjacency = tuple[np.ndarray, np.ndarray]  # the `indptr` and `indices` of a symmetric graph
+Count = int | np.int64  # numba would compile a function again for each literal that it is given
 
 _HOPS = 4  # within so many steps of a saddle, a cloud is taken to be fairly straight
 SETTLED = 1e-10  # past this p-value, no further test is made
@@ -28,7 +29,7 @@ def valley_p_value(
     sides: np.ndarray,
     border: np.ndarray,
     peaks: tuple[int, int],
-    least: int,
+    least: Count,
 ) -> float:
     """The least p-value of a valley near the saddle, and of one between the whole groups.
 
@@ -42,7 +43,7 @@ def valley_p_value(
     """
     groups = np.nonzero(sides)[0]
     for i in range(min(len(border), 8)):  # an edge into a pocket of the other side will not do
-        fewest = np.int64(0)
+        fewest: Count = np.int64(0)
         left = _near(graph, sides, border[i, 0], fewest)
         right = _near(graph, sides, border[i, 1], fewest)
         # A narrow inlet of one side reaches little of it.
