@@ -55,7 +55,7 @@ def picture_rows(x: torch.Tensor, rows: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(len(rows), 1.3), layout="constrained")
     axes = figure.subplots(1, len(rows))
     for ax, row, label, among in zip(axes, rows.index, rows["class"], rows.among, strict=True):
-        ax.imshow(x[row].permute(1, 2, 0).squeeze(2), cmap="gray_r")
+        ax.imshow(x[row].permute(1, 2, 0).squeeze(2).numpy(), cmap="gray_r")
         ax.set_title(f"{label} among {among}", fontsize=10)
         ax.set_axis_off()
     return figure
