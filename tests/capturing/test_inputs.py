@@ -209,3 +209,9 @@ def test_time_first_pair_of_sequences_is_no_list_of_samples():
     model = Net(lambda self, src, tgt: self.act(src.sum(0) + tgt.sum(0)), act=nn.Tanh())
     batches = [(randn(5, 3, 2), randn(4, 3, 2)), (randn(6, 2, 2), randn(7, 2, 2))]
     assert_rows(capture(model, batches)["act"], torch.cat([model(*batch) for batch in batches]))
+
+
+def test_labels_that_are_not_one_for_each_row_are_set_aside():
+    layers = capture(mlp(), [(X, Y.repeat(2))])
+    assert layers.labels is None
+    assert "not one for each row" in layers.notes[0]

@@ -106,6 +106,12 @@ def test_padding_that_the_model_adds_is_left_out(window, lengths):
     assert (np.count_nonzero(layers["input"], axis=1) == 8 * np.array(lengths)).all()
 
 
+def test_attention_of_sentences_within_a_window_as_wide_as_the_model():
+    model = hf.LongformerModel(hf.LongformerConfig(**BERT, attention_window=8)).eval()
+    layers = capture(model, pad(sentences(5, 3), value=1))
+    assert layers["encoder.layer.0.attention.self.softmax"].sum(1) == pytest.approx([10, 6])
+
+
 def test_model_of_one_length_is_averaged_over_real_frames_and_says_that_padding_acts():
     model, x = build("whisper", "spectrogram").eval(), randn(3, 10, 30)
     mask = torch.arange(30) < torch.tensor([[30], [7], [12]])

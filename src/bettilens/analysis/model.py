@@ -49,8 +49,8 @@ def analyze(
 
     Args:
         model: Any module.
-        x: A tensor or array, a tuple of positional arguments, a dict of keyword arguments, or a
-            `Dataset` or `DataLoader`.
+        x: A tensor or array, a tuple of positional arguments, a dict of keyword arguments, a list
+            of samples, a batch of graphs, or a `Dataset` or `DataLoader`.
         y: A class label for each row. By default the labels that come with `x`, and without any
             there is one class. With `tokens`, one for each sample or one for each token.
         layers: A name, a glob, a module, a module type, a predicate, or a list of these. By
@@ -69,7 +69,8 @@ def analyze(
         memory: The bytes that the layers may take before the widest are sketched, as in `capture`.
         sketch_width: The number of columns of a sketched layer, a multiple of 4.
         seed: Fixes the sketch.
-        n_jobs: How many jobs run at once, as in `analyze_arrays`.
+        n_jobs: How many cores to use: -1 is all, -2 all but one. By default all, unless a
+            `joblib.parallel_config` says otherwise.
 
     Returns:
         The report, which prints as a table of layers by classes.

@@ -40,12 +40,14 @@ def capture(
     """Record what each layer of a model makes of some samples.
 
     The model runs in eval mode on its own device, and is left as it was, as are `x` and the random
-    state. Feature maps and token sequences are flattened, with zeros in place of padding.
+    state. Feature maps and token sequences are flattened, with zeros in place of padding. A few
+    rows are checked against their samples run alone, and the notes say what came of that.
 
     Args:
         model: Any module, also one that is compiled or wrapped for parallel training.
-        x: A tensor or array, a tuple of positional arguments, a dict of keyword arguments, or a
-            `Dataset`, `DataLoader` or other iterable of batches, whose labels are kept.
+        x: A tensor or array, a tuple of positional arguments, a dict of keyword arguments, a list
+            of samples, a batch of graphs, or a `Dataset`, `DataLoader` or other iterable of
+            batches, whose labels are kept.
         layers: A name, a glob, a module, a module type, a predicate on `name` or on
             `(name, module)`, or a list of these. By default every module call and functional
             activation, except containers that only hand on a child's output.
@@ -67,7 +69,8 @@ def capture(
         Arrays are float64 where the model's are, and otherwise float32.
 
     Raises:
-        ValueError: If a chosen layer does not exist, never runs or has no row for each sample.
+        ValueError: If a chosen layer does not exist, never runs or has no row for each sample,
+            or if the model gives another output while it is watched.
     """
     _check(pool, batch_size, memory, sketch_width)
     if tokens is not None and pool is not None:

@@ -52,7 +52,7 @@ class Recorder:
         self._origins: list[np.ndarray] = []
         self._labels: list[np.ndarray | None] = []
         self._rows = self._samples = 0
-        self._ragged = False
+        self._ragged = self._misfit = False
 
     def record(self, batch: Batch) -> None:
         """Add the rows of one of the user's batches."""
@@ -60,12 +60,12 @@ class Recorder:
         rows, positions = np.hstack([self._run(padded, rows) for rows in passes])
         choice, labels = self._choice, batch.labels
         columns = choice.columns(padded.masks, rows, positions) if choice else positions
-        if labels is not None and len(labels) == len(batch):
+        if labels is not None and labels.shape[:1] == (len(batch),):
             labels = labels[rows]
         elif choice and (each := batch.token_labels) is not None and columns.max() < each.shape[1]:
             labels = each[rows, columns]
         elif labels is not None:
-            raise ValueError(f"a batch of x has {len(batch)} rows, but {len(labels)} labels")
+            labels, self._misfit = None, True
         self._labels.append(labels)
         self._origins.append(np.stack([self._samples + rows, positions, columns]))
         self._samples += len(batch)
@@ -180,6 +180,8 @@ class Recorder:
         plan = self._plan
         if left_out := list(dict.fromkeys([*left_out, *self._reader.unforeseen])):
             yield f"Left out, as they do not run alike on every sample: {listing(left_out)}."
+        if self._misfit:
+            yield "The labels that came with x are not one for each row, and were not used."
         yield from self._schedule.notes()
         if self._choice:
             yield self._choice.note

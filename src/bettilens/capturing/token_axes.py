@@ -154,9 +154,9 @@ def _changing_axes(
         if len({size for _, size in sizes}) > 1:
             other = TokenAxis(axis, sequences[(reached or list(offsets))[-1]].key, None)
             tokens.append(min(exact, key=lambda token: token.offset != 0, default=other))
-        elif axis != layout.channel:
+        elif axis != layout.channel or len(layout.shape) > 2:
             hidden += exact  # The model pads all these lengths to one.
-    return tokens or hidden[:1]
+    return tokens or sorted(hidden, key=lambda token: token.axis == layout.channel)[:1]
 
 
 def _offset(slot: Slot, sequence: int, sizes: list[tuple[_Trial, int]]) -> int | None:
