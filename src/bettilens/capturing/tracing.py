@@ -191,7 +191,8 @@ class Trace(Watcher):
             if t in self._values
         ]
         # Python's `sum` starts by adding its first term to 0.
-        same = name in _REARRANGING or (name == "radd" and len(given) == 1 and arguments[0][1] == 0)
+        adds_zero = name in ("add", "radd") and len(given) == 1 and arguments[0][1:] == (0,)
+        same = name in _REARRANGING or adds_zero
         if name in _INDEXING:
             pointing = [t for t in given[1:] if t in self._values and t.dtype != torch.bool]
             self.indices.update(*(self._value(t).arguments for t in pointing))
