@@ -1,6 +1,6 @@
 """How often `find_circles` finds a circle where there is none, and every circle where there are.
 
-python benchmarks/circles.py [--clouds 100] [--seed 0] [--only arc helix] [--verbose]
+python benchmarks/circles.py [--misses] [--clouds 100] [--seed 0] [--only arc helix] [--verbose]
 """
 
 import argparse
@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 from circle_clouds import WITH_CIRCLES, WITHOUT_CIRCLES, agreement, log_uniform
 
-from bettilens.analysis.circles import find_circles
+from bettilens import find_circles
 
 
 def false_circles(make, rng):
@@ -30,24 +30,23 @@ def main() -> None:
     parser.add_argument("--clouds", type=int, default=100, help="of each kind")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="*", help="kinds of cloud")
+    parser.add_argument("--misses", action="store_true", help="use the clouds that have circles")
     parser.add_argument("--verbose", action="store_true", help="list each wrong answer")
     args = parser.parse_args()
 
-    for title, judge, makers in (
-        ("No circle, but one was found", false_circles, WITHOUT_CIRCLES),
-        ("Circles, but one was missed", missed_circles, WITH_CIRCLES),
-    ):
-        makers = [make for make in makers if not args.only or make.__name__ in args.only]
-        print(title)
-        total = 0
-        for make in makers:
-            seeds = [[args.seed, i, *make.__name__.encode()] for i in range(args.clouds)]
-            results = [judge(make, np.random.default_rng(seed)) for seed in seeds]
-            wrong = [f"      {i}: {text}" for i, (failed, text) in enumerate(results) if failed]
-            print(f"  {make.__name__:18}{len(wrong):4} of {args.clouds}", flush=True)
-            print(*(f"{line}\n" for line in wrong if args.verbose), sep="", end="")
-            total += len(wrong)
-        print(f"  {'all':18}{total:4} of {args.clouds * len(makers)}")
+    judge = missed_circles if args.misses else false_circles
+    makers = WITH_CIRCLES if args.misses else WITHOUT_CIRCLES
+    makers = [make for make in makers if not args.only or make.__name__ in args.only]
+    print("Clouds in which a circle was", "missed" if args.misses else "wrongly found")
+    total = 0
+    for make in makers:
+        seeds = [[args.seed, i, *make.__name__.encode()] for i in range(args.clouds)]
+        results = [judge(make, np.random.default_rng(seed)) for seed in seeds]
+        wrong = [f"      {i}: {text}" for i, (failed, text) in enumerate(results) if failed]
+        print(f"  {make.__name__:18}{len(wrong):4} of {args.clouds}", flush=True)
+        print(*(f"{line}\n" for line in wrong if args.verbose), sep="", end="")
+        total += len(wrong)
+    print(f"  {'all':18}{total:4} of {args.clouds * len(makers)}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 python benchmarks/turning.py [--picture flower.jpg] [--views 72]
 
-DREiMac gets every view as a landmark, and otherwise its defaults.
+DREiMac gets every view as a landmark, and `standard_range=False`: by default it refuses the loop of
+some stages as too short.
 """
 
 import argparse
@@ -33,9 +34,9 @@ def by_circle(points):
 
 
 def by_dreimac(points):
-    # From the points themselves it takes a pass over the whole layer for each landmark.
     distances = pairwise_distances(points)
-    return CircularCoords(distances, len(points), distance_matrix=True).get_coordinates()
+    found = CircularCoords(distances, len(points), distance_matrix=True)
+    return found.get_coordinates(standard_range=False)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from bettilens.geometry.sampling import spread_out
 _SAMPLE = 300
 _CROWDED = 2  # times as many close pairs as chance gives; an uneven density gives fewer
 _REPEAT = 0.15  # of the mean squared distance; crowded rows this close count as one
-_LEAST_COSINE = 0.7
+_LEAST_COSINE, _PLAIN_COSINE = 0.7, 0.9
 # The loop's death over its birth, where it backs up the p-value, and where it stands alone.
 _BACKING, _CONVINCING = 1.1, 1.5
 _OPEN = 3.0  # a cloud that is in one piece this much sooner than it closes is an open curve
@@ -61,7 +61,8 @@ def weigh(fit: Fit, white: np.ndarray, deviations: np.ndarray, level: float) -> 
     whole = _crowding(n, in_plane + off_plane, by_chance + rng.permutation(off_plane))
     # Rows may lie together in the plane alone, as on a circle of period 10 among other circles.
     planar = _crowding(n, in_plane, by_chance)
-    related = _neighbours_agree(in_plane, off_plane, len(cloud))
+    cosine = fit.cosine(deviations)
+    related = _neighbours_agree(in_plane, off_plane, len(cloud), cosine)
 
     loops = [winding_class(cloud)]
     # The means of crowded rows are less noisy than the rows.
@@ -70,7 +71,6 @@ def weigh(fit: Fit, white: np.ndarray, deviations: np.ndarray, level: float) -> 
     if planar.count < min(n, whole.count) / 2:
         loops.append(winding_class(_cell_means(cloud, in_plane <= planar.radius)))
     own, best = loops[0], max(loops, key=lambda loop: loop.persistence)
-    cosine = fit.cosine(deviations)
     persistence = best.persistence if cosine > _LEAST_COSINE else 0.0
     block = fit.width >= 4 and cosine > _LEAST_COSINE and ends_block(deviations, fit.width)
     if best.birth > _OPEN * best.connected and not block:
@@ -125,11 +125,15 @@ def _crowding(n: int, distances: np.ndarray, by_chance: np.ndarray) -> _Crowding
     return _Crowding(groups, count, distances[repeats.argmax()])
 
 
-def _neighbours_agree(in_plane: np.ndarray, off_plane: np.ndarray, n: int) -> bool:
-    """Whether the pairs that are closest in the plane are clearly closer off the plane too."""
-    nearest = off_plane[np.argpartition(in_plane, n)[:n]]
-    lead = off_plane.mean() - nearest.mean()
-    return bool(lead > max(0.2 * off_plane.mean(), 2.5 * off_plane.std() / np.sqrt(n)))
+def _neighbours_agree(in_plane: np.ndarray, off_plane: np.ndarray, n: int, cosine: float) -> bool:
+    """Whether the pairs that are closest in the plane are clearly closer off the plane too.
+
+    Other circles make them a little so. That excuse is not open to a skew plane.
+    """
+    lead = off_plane.mean() - off_plane[np.argpartition(in_plane, n)[:n]].mean()
+    error = off_plane.std() / np.sqrt(n)
+    slight = lead < 0.2 * off_plane.mean() and cosine > _PLAIN_COSINE
+    return bool(lead > (7 if slight else 3) * error)
 
 
 def _cell_means(points: np.ndarray, near: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from bettilens.geometry.sampling import distinct_rows, spread_out
 
 MOST_POINTS = 2000  # the search uses a sample of this many
 _FAINTEST = 1e-6  # of the largest deviation; a component below it is rounding
+_MOST_PRODUCTS = 500  # rows, up to which all their inner products are the cheaper way
+_Map = Callable[[np.ndarray], np.ndarray]
 
 
 def circles_of(points: np.ndarray, means: np.ndarray | None = None) -> list[Circle]:
@@ -28,19 +30,13 @@ def circles_of(points: np.ndarray, means: np.ndarray | None = None) -> list[Circ
     if len(sample) < LEAST_POINTS or points.shape[1] < 2:
         return []
     centred, origin, unit = _centred(sample)
-    deviations, axes = principal_axes(centred, WIDTHS[-1])
-    rank = min(np.count_nonzero(deviations > _FAINTEST * deviations[0]), len(centred) - 1)
-    if rank < 2 or len(centred) < LEAST_POINTS:
+    white, deviations, to_layer = _components(centred)
+    if len(deviations) < 2 or len(centred) < LEAST_POINTS:
         return []
-    # Whitening the scores once more makes up for axes that are only approximate.
-    white, deviations, turn = np.linalg.svd(centred @ axes[:, :rank], full_matrices=False)
-    white, deviations = white * len(white) ** 0.5, deviations / len(white) ** 0.5
-    whitening = axes[:, :rank] @ turn.T / deviations
 
     circles = []
     for fit, p_value in search(white, deviations):
-        weights = whitening[:, : fit.width] @ fit.weights
-        normals = np.c_[weights.real, weights.imag]
+        normals = to_layer(_pairs(np.pad(fit.weights, (0, len(deviations) - fit.width))))
         explained = np.square(deviations[: fit.width, None] * fit.frame).sum()
         share = float(explained * len(centred) / np.vdot(centred, centred))
         places = _project(searched, origin, normals / unit) + fit.offset
@@ -76,14 +72,42 @@ def _centred(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """The rows about their mean, in a unit near their size, without those far from all others."""
     unit = magnitude(sample)
     centred = np.divide(sample, unit, dtype=np.float64)
-    origin = np.median(centred[spread_out(len(centred), 63)], axis=0)
-    centred -= origin
-    radii = np.sqrt(np.einsum("ij,ij->i", centred, centred))
-    near = radii <= 3 * np.quantile(radii, 0.75)
-    centred = centred if near.all() else centred[near]
-    mean = centred.mean(axis=0)
-    centred -= mean
-    return centred, (origin + mean) * unit, unit
+    origin = np.zeros(sample.shape[1])
+
+    def centre_on(rows: np.ndarray) -> np.ndarray:
+        mean = rows @ centred / rows.sum()
+        origin[:] += mean
+        centred[:] -= mean
+        return np.sqrt(np.einsum("ij,ij->i", centred, centred))
+
+    radii = centre_on(np.ones(len(sample), bool))
+    radii = centre_on(radii <= np.quantile(radii, 0.75))  # far rows have no say in who is far
+    centre_on(near := radii <= 3 * np.quantile(radii, 0.75))
+    return centred if near.all() else centred[near], origin * unit, unit
+
+
+def _components(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, _Map]:
+    """The leading whitened components and their deviations.
+
+    With them comes the map from weights on the components to weights on the layer's columns.
+    """
+    n, width = centred.shape
+    if wide := n <= min(width, _MOST_PRODUCTS):  # then the axes themselves are never formed
+        squares, vectors = np.linalg.eigh(centred @ centred.T)
+        lengths, vectors = np.sqrt(squares[::-1].clip(0)), vectors[:, ::-1]
+    else:
+        axes = principal_axes(centred, WIDTHS[-1])[1]
+        # Whitening the scores once more makes up for axes that are only approximate.
+        vectors, lengths, turn = np.linalg.svd(centred @ axes, full_matrices=False)
+    rank = min(np.count_nonzero(lengths > _FAINTEST * lengths[0]), n - 1, WIDTHS[-1])
+    white, deviations = vectors[:, :rank] * np.sqrt(n), lengths[:rank] / np.sqrt(n)
+
+    def to_layer(weights: np.ndarray) -> np.ndarray:
+        if wide:
+            return centred.T @ (white / deviations**2 @ weights) / n
+        return axes @ (turn[:rank].T / deviations @ weights)
+
+    return white, deviations, to_layer
 
 
 def _project(points: np.ndarray, origin: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -91,7 +115,7 @@ def _project(points: np.ndarray, origin: np.ndarray, normals: np.ndarray) -> np.
     return np.concatenate([(part - origin) @ normals for part in parts]) @ [1, 1j]
 
 
-def _upright(places: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def _upright(places: np.ndarray) -> _Map:
     mirrored = np.sum((places[1:] * places[:-1].conj()).imag) < 0
     turn = np.exp(-1j * np.angle(places[0]))
     return lambda z: (z * turn).conj() if mirrored else z * turn
