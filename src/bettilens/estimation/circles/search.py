@@ -99,14 +99,13 @@ def _planes(white: np.ndarray, found: list[Fit], rng: np.random.Generator) -> It
 
 
 def _preference(fit: Fit, deviations: np.ndarray) -> tuple[int, float]:
-    """Of two fits to one circle the less likely by chance wins, but width and skew have a price.
+    """Of two fits to one circle the less likely by chance wins, but a wider one must earn it.
 
     Once a circle is round enough, or if its points can slide, more components only bend it.
     """
     least = 0.0 if ends_block(deviations, fit.width) else _ROUND_ENOUGH
     valued = replace(fit, error=max(fit.error, least))
-    skew = -4 * len(fit.places) * np.log(fit.cosine(deviations))
-    return fit.width * fit.slides, valued.log_false_alarms() + 2 * fit.width + skew
+    return fit.width * fit.slides, valued.log_false_alarms() + 2 * fit.width
 
 
 def _is_round(fit: Fit) -> bool:
