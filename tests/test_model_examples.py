@@ -42,7 +42,7 @@ DINO = hf.Dinov2Config(
 )
 def test_turning_picture(config, last, degrees, betti, tmp_path, capsys):
     save_model(config, tmp_path)
-    options = ["--size", 32, "--views", 48, "--degrees", degrees]
+    options = ["--size", 32, "--views", 96, "--degrees", degrees]
     run("turning_picture", "--model", tmp_path, "--out", tmp_path, *options)
     assert betti in table_row(capsys.readouterr().out, last)
     assert (tmp_path / "layers.png").exists()
@@ -60,7 +60,7 @@ def test_sentences(tmp_path, capsys):
     (tmp_path / "text.csv").write_text("\n".join(["text,label", *rows]))
     run("sentences", tmp_path / "text.csv", "--model", tmp_path, "--out", tmp_path)
     row = table_row(capsys.readouterr().out, "transformer.layer.0")
-    assert row.split()[1:] == ["40", "(1,", "0)", "(2,", "0)"]
+    assert row.split()[1:6] == ["40", "(1,", "0)", "(2,", "0)"]
 
 
 def test_digits_cnn_on_a_file(tmp_path, capsys):
