@@ -10,13 +10,13 @@ from bettilens.geometry.neighbours import nearest
 from bettilens.persistence.barcode import CONFIDENT
 
 # Three marks on the barcode's axis. A bar that begins or ends between them is in doubt.
-JOINED = 1.4  # what joins by here touches; later, two strands may only pass close
+JOINED = 1.3  # what joins by here touches; later, two strands may only pass close
 FILLED = 1.83  # a hole that closes by here is one that sampling leaves
-CLEAR = 2.3  # a gap or hole that is still open here is beyond chance
+CLEAR = 2.45  # a gap or hole that is still open here is beyond chance
 
 HOLLOW = 0.15  # from this hollowness on, a cloud is no blob
-COARSE = 1 / 3  # from this coarseness on, a sample can hide a hole of the cloud's own size
-SHELL = 0.1  # a shell's squared radius varies by less than this share of a Gaussian's
+COARSE = 0.4  # from this coarseness on, a sample can hide a hole of the cloud's own size
+SHELL = 0.2  # a shell's squared radius varies by less than this share of a Gaussian's
 
 
 def choose(views: list[View]) -> View:
@@ -25,9 +25,7 @@ def choose(views: list[View]) -> View:
         return views[0]
 
     def merit(view: View) -> tuple[float, ...]:
-        births, deaths = view.count.bars[1].T
-        clear = np.count_nonzero((births < JOINED) & (deaths > CLEAR))
-        return clear, min(*margins(view), CONFIDENT), view.hollowness
+        return _loops(view, CLEAR), min(*margins(view), CONFIDENT), view.hollowness
 
     best, *others = sorted(views, key=merit, reverse=True)
     for other in _rivals(best, others):
@@ -50,10 +48,9 @@ def confidence(best: View, views: list[View]) -> tuple[float, float]:
 
 
 def is_contested(best: View, views: list[View]) -> bool:
-    """Whether another view has more loops, or fewer and parts strands that touch in this one."""
-    loops = best.count.betti[1]
+    """Whether another view has more holes than chance leaves, and not from crossing strands."""
     return any(
-        view.count.betti[1] > loops or (view.count.betti[1] < loops and crossing(best, view) > LIFE)
+        _loops(view, FILLED) > best.count.betti[1] and crossing(view, best) < SCALE
         for view in _rivals(best, views)
     )
 
@@ -61,7 +58,7 @@ def is_contested(best: View, views: list[View]) -> bool:
 def is_too_thin(best: View, given: View) -> bool:
     """Whether the cloud is no blob, and yet its sample is too sparse to show all of its holes."""
     deaths = best.count.bars[1][best.count.counted[1], 1]
-    if given.is_blind and len(deaths) == 0 and _is_shell(given):
+    if len(deaths) == 0 and given.coarseness > COARSE and _is_shell(given):
         return True
     settled = len(deaths) > 0 and np.isinf(deaths).all()
     sparse = best.dimension > HIGH_DIMENSION or (not settled and best.coarseness > COARSE)
@@ -70,13 +67,13 @@ def is_too_thin(best: View, given: View) -> bool:
 
 def disputes(given: View, labels: np.ndarray) -> np.ndarray:
     """For each group that another view found, whether most of its points have neighbours in other
-    groups in a blind given view.
+    groups in a given view of high local dimension.
 
     The pairs of two tokens are such a cloud: they fall into groups by either token.
     """
     size, labels = labels.max() + 1, labels[given.kept]
     linked = (labels[given.scales.near] != labels[:, None]).any(axis=1)
-    return (np.bincount(labels, 2 * linked - 1, size) > 0) & given.is_blind
+    return (np.bincount(labels, 2 * linked - 1, size) > 0) & (given.dimension > HIGH_DIMENSION)
 
 
 def crossing(view: View, other: View) -> float:
@@ -122,6 +119,12 @@ def exact_margin(bars: np.ndarray) -> float:
 
 def margins(view: View) -> list[float]:
     return [bars_margin(bars, dim) for dim, bars in enumerate(view.count.bars)]
+
+
+def _loops(view: View, until: float) -> int:
+    """How many loops are closed beyond doubt, and stay open this long."""
+    births, deaths = view.count.bars[1].T
+    return int(np.count_nonzero((births < JOINED) & (deaths > until)))
 
 
 def _rivals(best: View, views: list[View]) -> list[View]:

@@ -88,8 +88,7 @@ def find_parts(cloud: Cloud, adapt: bool) -> tuple[list[Part], np.ndarray]:
         for label, death in enumerate(found.deaths):
             group = replace(part, members=members[(found.labels == label) & ~view.outlier])
             if label != largest:
-                sure = float(evidence.margin(death, evidence.CLEAR))
-                sure *= not found.disputed[label]
+                sure = 0 if found.disputed[label] else float(evidence.margin(death, evidence.CLEAR))
                 group = replace(group, death=death, found_in=view.name).doubted(sure, sure)
             todo.append(group)
     while not np.array_equal(further := stand_in[stand_in], stand_in):
