@@ -29,8 +29,8 @@ RULES = {
     "even curves": {"on_even_curve": lambda lists: False},
     "radii fall slowly": {"_spread": lambda *_: None},
     "edges across a curve": {"ALONG": 1e-9},
-    "outliers": {"strays": lambda lists, _: np.zeros(len(lists.near), bool)},
-    "sparse parts are no outliers": {"strays": outliers._sparser_than_nearby},
+    "outliers": {"find_outliers": lambda lists, _: np.zeros(len(lists.near), bool)},
+    "sparse parts are no outliers": {"find_outliers": outliers._sparser_than_nearby},
     "core view": {"background": lambda *_: None},
     "rescaled view": {"needs_rescaling": lambda given: False},
     "grids are not rescaled": {"is_grid": lambda view: False},
@@ -41,6 +41,7 @@ RULES = {
     "crossings": {"crossing": lambda *_: 0},
     "doubt: another view disagrees": {"is_contested": lambda *_: False},
     "doubt: a disputed split": {"disputes": lambda _, labels: np.zeros(labels.max() + 1, bool)},
+    "doubt: a resample disagrees": {"is_repeatable": lambda *_: True},
     "doubt: a thin sample": {"is_too_thin": lambda *_: False},
 }
 CONSTANTS = [

@@ -10,7 +10,7 @@ from bettilens.geometry.neighbours import nearest
 from bettilens.persistence.barcode import CONFIDENT
 
 # Three marks on the barcode's axis. A bar that begins or ends between them is in doubt.
-JOINED = 1.3  # what joins by here touches; later, two strands may only pass close
+JOINED = 1.35  # what joins by here touches; later, two strands may only pass close
 FILLED = 1.83  # a hole that closes by here is one that sampling leaves
 CLEAR = 2.45  # a gap or hole that is still open here is beyond chance
 
@@ -20,7 +20,7 @@ SHELL = 0.2  # a shell's squared radius varies by less than this share of a Gaus
 
 
 def choose(views: list[View]) -> View:
-    """The view with the most clear loops, unless they come from strands that only cross in it."""
+    """The view with the most clear loops, unless it joins strands that another one holds apart."""
     if len(views) == 1:
         return views[0]
 
@@ -29,8 +29,8 @@ def choose(views: list[View]) -> View:
 
     best, *others = sorted(views, key=merit, reverse=True)
     for other in _rivals(best, others):
-        fewer = other.count.betti[1] < best.count.betti[1]
-        if fewer and crossing(best, other) > max(SCALE, crossing(other, best)):
+        differs = other.count.betti[1] != best.count.betti[1]
+        if differs and crossing(best, other) > max(SCALE, crossing(other, best)):
             return other
     return best
 

@@ -10,7 +10,7 @@ SLOPE = 0.3  # how fast "nearby" fades: the allowed reach grows by this much per
 BACKGROUND = 3.0  # the core of a cloud has a reach this many times smaller than its outskirts
 
 
-def strays(lists: Lists, dimension: float) -> np.ndarray:
+def find_outliers(lists: Lists, dimension: float) -> np.ndarray:
     """A mask of the points that are far sparser than a place nearby, and lead nowhere.
 
     A thinly sampled part of the shape has a middle that is not near any dense place. From there,

@@ -143,7 +143,21 @@ def _settle(part: Part, views: list[View], adapt: bool) -> Part:
         best = evidence.choose(others)
     else:
         best = evidence.choose(views)
-    return replace(part, view=best).doubted(*evidence.confidence(best, views))
+    part = replace(part, view=best).doubted(*evidence.confidence(best, views))
+    if part.confidence[1] >= CONFIDENT and not is_repeatable(best, given):
+        return part.doubted(1, 0)
+    return part
+
+
+def is_repeatable(best: View, given: View) -> bool:
+    """Whether what only a learnt view shows is also found by one learnt from half the points."""
+    if best.name != "rescaled" or best.count.betti[1] == (
+        0 if given.is_blind else given.count.betti[1]
+    ):
+        return True
+    half = given.kept[::2]
+    points = rescaled(given.points, half, neighbours(given.points[half], LEAST_ROWS)[1])
+    return View.of(best.name, points, best.mass, best.total).count.betti == best.count.betti
 
 
 def needs_rescaling(given: View) -> bool:

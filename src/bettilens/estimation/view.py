@@ -87,7 +87,7 @@ class View:
             used = np.union1d(spread_out(n, most), remote[spread_out(len(remote), most)])
         lists = Lists(*neighbours(points[used], k))
         dimension = max(local_dimension(lists.distances), 1)
-        sparse = outliers.strays(lists, dimension)
+        sparse = outliers.find_outliers(lists, dimension)
         sparse &= np.count_nonzero(~sparse) > k
         return cls(name, points, mass, total, used, lists, dimension, sparse)
 

@@ -11,6 +11,7 @@ from bettilens.geometry.graphs import Graph
 from bettilens.geometry.triangle import Triangle
 
 LANDMARKS = 512
+_DAMPING = 0.01
 _NOISE = 1e-12  # eigenvalues under this share of the largest are rounding
 
 
@@ -18,7 +19,7 @@ def embed(distances: Triangle | Graph) -> np.ndarray:
     """Classical scaling, from the distances to landmarks that are spread as widely as can be.
 
     Euclidean distances come back as they were, up to one factor. Of others, the part that is not
-    Euclidean is left out, which bends the cloud but brings no two landmarks nearer. Where an edge
+    Euclidean is left out, which bends the cloud but tears nothing. Where an edge
     is absent, the distance is that of the shortest path.
     """
     from_point, n = _rows(distances), distances.n
@@ -39,7 +40,9 @@ def embed(distances: Triangle | Graph) -> np.ndarray:
     kept = values > _NOISE * np.abs(values).max()
     if not kept.any():
         return np.zeros((n, 1))
-    return squares.T @ (vectors[:, kept] / (-2 * np.sqrt(values[kept])))
+    # Dividing by an eigenvalue that is small beside the negative ones would blow their part up.
+    values, damping = values[kept], _DAMPING * max(-values[0], 0)
+    return squares.T @ (vectors[:, kept] * np.sqrt(values) / (-2 * (values + damping)))
 
 
 def _rows(distances: Triangle | Graph) -> Callable[[int], np.ndarray]:

@@ -32,14 +32,14 @@ def all_distances(points: np.ndarray, metric: str, threads: int = 1) -> Triangle
     if metric == "cosine":
         return cosine(points, threads)
     if metric == "geodesic":
-        first, place = distinct_rows(points)
+        first, number = distinct_rows(points)
         graph = neighbour_graph(points[first], GEODESIC_NEIGHBOURS)
-        hops = Triangle.empty(len(place))
-        for start in range(0, len(place), 64):
+        hops = Triangle.empty(len(number))
+        for start in range(0, len(number), 64):
             for u, row in enumerate(
-                csgraph.dijkstra(graph, indices=place[start : start + 64]), start
+                csgraph.dijkstra(graph, indices=number[start : start + 64]), start
             ):
-                hops.row(u)[:] = row[place[u + 1 :]]
+                hops.row(u)[:] = row[number[u + 1 :]]
         return hops
     return euclidean(coordinates(points, metric), threads)
 
@@ -50,8 +50,8 @@ def coordinates(points: np.ndarray, metric: str) -> np.ndarray:
         return points
     if metric == "cosine":
         return directions(points)
-    first, place = distinct_rows(points)
-    return _spectral(points[first].astype(np.float64), metric)[place]
+    first, number = distinct_rows(points)
+    return _spectral(points[first].astype(np.float64), metric)[number]
 
 
 def neighbour_graph(points: np.ndarray, k: int) -> sparse.csr_array:

@@ -12,12 +12,12 @@ def spread_out(n: int, count: int) -> np.ndarray:
 
 
 def distinct_rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One row index for each distinct row, and for each row its place in that list.
+    """One row index for each distinct row, and for each row its number in that list.
 
     The list's order depends on the values alone.
     """
-    _, first, place = np.unique(row_hashes(points), return_index=True, return_inverse=True)
-    return first, place
+    _, first, number = np.unique(row_hashes(points), return_index=True, return_inverse=True)
+    return first, number
 
 
 def sample_rows(points: np.ndarray, count: int) -> np.ndarray | slice:
