@@ -161,7 +161,7 @@ def diff(
         ValueError: If the rows differ or are fewer than ten, or a layer is constant or not finite.
     """
     sides = Side.of("before", before), Side.of("after", after)
-    notes = []
+    notes: list[str] = []
     if isinstance(before, Representations) and isinstance(after, Representations):
         sides, notes = without_constant_layers(*sides)
     n, generator = row_count(*sides), np.random.default_rng(rng)
