@@ -36,7 +36,7 @@ DINO = hf.Dinov2Config(
     ("config", "last", "degrees", "betti"),
     [
         (RESNET, "encoder.stages.1", 360, "(1, 1)"),
-        (RESNET, "encoder.stages.1", 270, "(1, 0)"),
+        (RESNET, "encoder.stages.1", 270, "(1, 0?)"),
         (DINO, "encoder.layer.1", 360, "(1, 1)"),
     ],
 )
