@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import Counter
 from html import escape
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ TINY = 0.05  # of its class's diameter
 
 LINE_WIDTH = 100
 MOST_LINES = 50
-_MOST_STEP_SENTENCES = 12
+_MOST_STEP_LINES = 14
 _FEWEST_LAYERS = 8
 _NAME_WIDTH = 40
 _TWINS = 0.58
@@ -79,7 +80,9 @@ def _step_sentences(report: "Report") -> list[str]:
                 sentence += f"; likewise classes {listing((other for other, _ in rest), 5)}"
             told.append((doubt, sentence))
     firm = sorted((doubt, i) for i, (doubt, _) in enumerate(told) if doubt < 2)
-    kept = [told[i][1] for i in sorted(i for _, i in firm[:_MOST_STEP_SENTENCES])]
+    ends = accumulate(len(_wrapped([told[i][1]])) for _, i in firm[:_MOST_STEP_LINES])
+    fitting = sum(end <= _MOST_STEP_LINES for end in ends)
+    kept = [told[i][1] for i in sorted(i for _, i in firm[:fitting])]
     if rest_count := len(told) - len(kept):
         what = "more on what steps did" if len(firm) > len(kept) else "on changes that are unsure"
         kept.append(f"report.verdicts(layer, label) has {rest_count:,} {what}.")
