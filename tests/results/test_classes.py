@@ -128,6 +128,13 @@ def test_metadata_as_users_hold_it(values, expected, tmp_path):
     np.testing.assert_equal(column.tolist(), expected)
 
 
+def test_a_repeated_layer_has_the_same_measures_and_a_near_repeat_its_own(report):
+    near = np.r_[LAYERS["d"][:1], NOISE[1:]]
+    found = bl.analyze_arrays({"d": LAYERS["d"], "same": LAYERS["d"].copy(), "near": near}, Y)
+    assert found.measures("same", "dog") == report.measures("d", "dog")
+    assert found.measures("near", "dog")["clusters"] == 1
+
+
 def test_a_quantity_names_clusters_by_its_range():
     metadata = pd.DataFrame({"age": (BREED == "pug") * 10 + NOISE[:, 7] / 9, "id": range(500)})
     dogs = Y == "dog"

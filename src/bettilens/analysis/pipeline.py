@@ -1,6 +1,7 @@
 """From the arrays of a network's layers to a report."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from bettilens.estimation.circles.circle import Ring
 from bettilens.estimation.circles.find import class_rings
 from bettilens.estimation.measures import WIDTH, narrowed
 from bettilens.estimation.reading import MAX_ROWS
+from bettilens.representations import Representations
 from bettilens.results.metadata import Metadata
 from bettilens.results.report import Cell, Report, Settings
 
@@ -62,10 +64,7 @@ def analyze_arrays(
     rows, spans = choose_rows(first, numbers, settings.max_points)
 
     topology = find_topology(given, rows, spans, settings, n_jobs)
-    jobs = ((_to_measure(given[name], rows), spans, rows) for name in given)
-    measured = dict(
-        zip(given, run_all(_measure, jobs, n_jobs, "measuring", len(given)), strict=True)
-    )
+    measured = _measure_layers(given, rows, spans, n_jobs)
 
     sources = listed_sources(given)
     drawn: dict[str, np.ndarray] = {}
@@ -98,6 +97,21 @@ class _Measured(NamedTuple):
     measures: Measures
     rings: tuple[Ring, ...]
     cloud: np.ndarray
+
+
+def _measure_layers(
+    given: Representations, rows: np.ndarray, spans: list[slice], n_jobs: int | None
+) -> dict[str, _Measured]:
+    """A layer that repeats the one before, as `Flatten` and `Dropout` do, is measured once."""
+    originals = {name: name for name in given}
+    for earlier, name in pairwise(given):
+        a, b = given[earlier], given[name]
+        if a.dtype == b.dtype and np.array_equal(a[0], b[0]) and np.array_equal(a, b):
+            originals[name] = originals[earlier]
+    names = list(dict.fromkeys(originals.values()))
+    jobs = ((_to_measure(given[name], rows), spans, rows) for name in names)
+    found = dict(zip(names, run_all(_measure, jobs, n_jobs, "measuring", len(names)), strict=True))
+    return {name: found[original] for name, original in originals.items()}
 
 
 def _to_measure(layer: np.ndarray, rows: np.ndarray) -> np.ndarray:

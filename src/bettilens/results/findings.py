@@ -182,7 +182,10 @@ def _cluster_sentence(report: "Report", index: int, first: str, layer: str) -> s
     ]
     share, parts, variable = max(explained, key=lambda each: each[0], default=(0, [], ""))
     if share < 0.5:
-        return f"{opening}, of {listing(sizes, _NAMED_CLUSTERS)} rows."
+        if sizes[0] == sizes[-1]:
+            return f"{opening}, of {sizes[0]} rows each."
+        span = listing(sizes, 4) if len(sizes) <= 4 else f"{sizes[-1]} to {sizes[0]}"
+        return f"{opening}, of {span} rows."
     parts = [f"{part} of {size:,} rows)" for part, size in zip(parts, sizes, strict=True)]
     parts[1:] = [part.removesuffix(" rows)") + ")" for part in parts[1:]]
     return f"{opening}, by {variable}: {listing(parts, _NAMED_CLUSTERS)}."
