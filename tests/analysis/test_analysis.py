@@ -170,7 +170,7 @@ def test_bad_settings_are_named(options):
 
 
 def test_a_sample_taken_only_for_the_voids_is_stated():
-    g = np.random.default_rng(0)
-    layers = {"input": g.normal(size=(800, 10)) + 30 * np.eye(10)[np.arange(800) % 10]}
+    x = np.random.default_rng(0).normal(size=(700, 6))
+    layers = {"input": x / np.linalg.norm(x, axis=1, keepdims=True)}
     assert bl.analyze_arrays(layers).notes == ()
-    assert "its voids from 500" in str(bl.analyze_arrays(layers, maxdim=2))
+    assert "its voids from 500" in bl.analyze_arrays(layers, maxdim=2).notes[0]
