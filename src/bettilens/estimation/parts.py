@@ -170,8 +170,8 @@ def needs_rescaling(given: View) -> bool:
     # Rescaling parts neighbours that differ much in a faint direction. If there are none, it can
     # only settle a doubt.
     leading = given.inliers[:, :HIGH_DIMENSION]
-    white, furthest = leading / leading.std(axis=0), given.scales.lists.near[:, -2:]
-    if np.abs(white[furthest] - white[:, None]).max() > 1:
+    steps = leading[given.scales.lists.near[:, -2:]] - leading[:, None]
+    if (np.abs(steps) > leading.std(axis=0)).any():
         return True
     return min(evidence.margins(given)) < CONFIDENT
 

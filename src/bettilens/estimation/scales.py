@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import kernel
+from bettilens.geometry.distances import magnitude
 from bettilens.geometry.neighbours import neighbours
 
 LEAST_ROWS = 5  # the fewest rows that make a component
@@ -23,6 +24,12 @@ class Lists:
 
     distances: np.ndarray
     near: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, k: int, rows: np.ndarray | slice = slice(None)) -> "Lists":
+        """Distinct points can coincide in a view. They then lie a rounding error apart."""
+        distances, near = neighbours(points, k, rows)
+        return cls(distances.clip(np.finfo(float).eps * magnitude(points)), near)
 
     @property
     def reach(self) -> np.ndarray:
@@ -91,7 +98,8 @@ def local_scales(
     lost = np.flatnonzero(outlier[lists.near[kept]].any(axis=1))
     lists, counts = Lists(lists.distances[kept], number[lists.near[kept]]), counts[kept]
     if len(lost):
-        lists.distances[lost], lists.near[lost] = neighbours(points[kept], k, lost)
+        fresh = Lists.of(points[kept], k, lost)
+        lists.distances[lost], lists.near[lost] = fresh.distances, fresh.near
     counts = np.where(on_even_curve(lists), np.minimum(counts, LEAST_ROWS), counts)
 
     within = np.arange(k) < counts[:, None]

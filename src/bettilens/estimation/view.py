@@ -85,7 +85,7 @@ class View:
             far = nearest(points[spread_out(n, 2 * PROBES)], points, LEAST_ROWS)[0][:, -1]
             remote = np.flatnonzero(far > 2 * np.median(far))
             used = np.union1d(spread_out(n, most), remote[spread_out(len(remote), most)])
-        lists = Lists(*neighbours(points[used], k))
+        lists = Lists.of(points[used], k)
         dimension = max(local_dimension(lists.distances), 1)
         sparse = outliers.find_outliers(lists, dimension)
         sparse &= np.count_nonzero(~sparse) > k
