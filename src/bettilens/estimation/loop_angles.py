@@ -49,7 +49,7 @@ def loop_coordinates(reading: Reading) -> list[LoopCoordinates]:
         for loop, each in zip(loops, _angles(part, reading.cocycles[own][:, loops]), strict=True):
             angles = np.where(vertices < 0, np.nan, each[vertices] % (2 * np.pi))
             view = loop_view(reading.neighbourhoods.points, angles)
-            found[loop] = LoopCoordinates(angles.astype(np.float32), view)
+            found[int(loop)] = LoopCoordinates(angles.astype(np.float32), view)
     return [found[loop] for loop in range(len(found))]
 
 

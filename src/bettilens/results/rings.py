@@ -1,5 +1,6 @@
 """The sentences that say where a report's classes lie on a ring, and in what order."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -38,7 +39,9 @@ def _sentence(rings: Mapping[str, Ring], layers: Sequence[str], names: list[str]
     shares = sorted({round(100 * ring.share) for ring in rings.values()})
     share = f"{shares[0]}% to {shares[-1]}%" if len(shares) > 1 else f"{shares[0]}%"
     p_value = max(ring.p_value for ring in rings.values())
-    chance = "p < 0.001" if p_value < 0.001 else f"p <= {p_value:.3f}"
+    chance = (
+        "p < 0.001" if p_value < 0.001 else f"p <= {math.ceil(round(1000 * p_value, 6)) / 1000}"
+    )
     listed = names if len(names) <= MOST_NAMES else [*names[: MOST_NAMES // 2], "...", names[-1]]
     return (
         f"In {_runs(set(rings), layers)} the classes lie on a ring, in the order "

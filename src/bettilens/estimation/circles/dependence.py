@@ -41,12 +41,12 @@ class _Crowding(NamedTuple):
 
     Attributes:
         groups: How many groups the rows would form, were all the extra pairs within groups.
-        count: The same for the pairs that are so close as to repeat each other.
+        distinct: The same for the pairs that are so close as to repeat each other.
         radius: The greatest squared distance of such a pair.
     """
 
     groups: float
-    count: float
+    distinct: float
     radius: float
 
 
@@ -66,9 +66,9 @@ def weigh(fit: Fit, white: np.ndarray, deviations: np.ndarray, level: float) -> 
 
     loops = [winding_class(cloud)]
     # The means of crowded rows are less noisy than the rows.
-    if whole.count < n / 2:
+    if whole.distinct < n / 2:
         loops.append(winding_class(_cell_means(cloud, in_plane + off_plane <= whole.radius)))
-    if planar.count < min(n, whole.count) / 2:
+    if planar.distinct < min(n, whole.distinct) / 2:
         loops.append(winding_class(_cell_means(cloud, in_plane <= planar.radius)))
     own, best = loops[0], max(loops, key=lambda loop: loop.persistence)
     persistence = best.persistence if cosine > _LEAST_COSINE else 0.0
@@ -79,7 +79,7 @@ def weigh(fit: Fit, white: np.ndarray, deviations: np.ndarray, level: float) -> 
     if persistence >= _CONVINCING and (best.windings == 1 or block or not fit.slides):
         return Evidence.CURVE if related and best.windings == 1 else Evidence.LOOP
 
-    if fit.slides or fit.log_false_alarms(min(whole.count, planar.count)) > np.log(level):
+    if fit.slides or fit.log_false_alarms(min(whole.distinct, planar.distinct)) > np.log(level):
         return Evidence.NONE
     if block:
         return Evidence.STATISTICAL
@@ -121,8 +121,8 @@ def _crowding(n: int, distances: np.ndarray, by_chance: np.ndarray) -> _Crowding
     expected = np.searchsorted(by_chance, distances, side="right")
     excess = (close - expected) * (close >= _CROWDED * expected + 3 * np.sqrt(expected + 1))
     repeats = excess * (distances <= _REPEAT * distances.mean())
-    groups, count = (n / (1 + (n - 1) * pairs.max() / len(close)) for pairs in (excess, repeats))
-    return _Crowding(groups, count, distances[repeats.argmax()])
+    groups, distinct = (n / (1 + (n - 1) * pairs.max() / len(close)) for pairs in (excess, repeats))
+    return _Crowding(groups, distinct, distances[repeats.argmax()])
 
 
 def _neighbours_agree(in_plane: np.ndarray, off_plane: np.ndarray, n: int, cosine: float) -> bool:

@@ -38,7 +38,8 @@ def simulated_p_value(fit: Fit, deviations: np.ndarray, level: float) -> float:
         noise = rng.normal(size=(size, n, len(deviations)))
         frames = np.linalg.qr(noise - noise.mean(axis=1, keepdims=True))[0]
         places = (frames @ _weights(frames, deviations)[..., None])[..., 0]
-        as_good, drawn = as_good + np.count_nonzero(_error(places) <= fit.error), drawn + size
+        as_good += int(np.count_nonzero(_error(places) <= fit.error))
+        drawn += size
         if as_good > level * (1 + sum(_BATCHES)):
             break
     return as_good / drawn
