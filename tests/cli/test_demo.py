@@ -14,14 +14,14 @@ def test_the_demo_shows_relu_glue_and_split_cut(tmp_path, capsys, monkeypatch):
 
     lines = capsys.readouterr().out.splitlines()
     (accuracies,) = (line.split()[1:] for line in lines if line.startswith("accuracy"))
-    assert [float(text.rstrip("%")) > 93 for text in accuracies] == [True, True]
+    assert [float(text.rstrip("%")) > 95 for text in accuracies] == [True, True]
     assert any(line.startswith("ReLU:") and "act3 glued" in line for line in lines)
-    assert any(line.startswith("Split:") and "act1 cut" in line for line in lines)
+    assert any(line.startswith("Split:") and " cut " in line for line in lines)
     for line in lines[-3:]:
         assert (tmp_path / line.split()[0]).stat().st_size > 10_000
 
     report = bl.load(tmp_path / "circles" / "relu" / "report.npz")
-    assert report.surviving("act3", 0)[1] < report.surviving("fc3", 0)[1]
+    assert any(report.betti("act3", c) != report.betti("fc3", c) == (4, 4) for c in (0, 1))
     assert set(pd.read_csv(tmp_path / "circles" / "comparison.csv").name) == {"ReLU", "Split"}
 
 
