@@ -29,6 +29,7 @@ def check_report(report: Report) -> None:
             first = layer not in report.sources
             _need((cell.transition.source is None) == first, f"the source of {where}")
             named += _evidence(cell.transition, where)
+            named += [] if cell.barcode.outliers is None else [cell.barcode.outliers]
         for number, feature in enumerate(report.stories[i]):
             _need(
                 feature.number == number and _fits(feature, report, i),
