@@ -3,7 +3,7 @@
 python benchmarks/turning.py [--picture flower.jpg] [--views 72]
 
 DREiMac gets every view as a landmark, and `standard_range=False`: by default it refuses the loop of
-some stages as too short.
+stage 1 as too short.
 """
 
 import argparse
