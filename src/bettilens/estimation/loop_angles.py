@@ -17,7 +17,7 @@ from bettilens.estimation.reading import Reading
 from bettilens.geometry.distances import magnitude
 from bettilens.geometry.graphs import Graph, adjacency, components
 
-_DEGREE = 22  # that of the vertices in a sample
+_DEGREE = 30  # that of the vertices in a sample
 _LEAST_SAMPLE = 400
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, are spread evenly
 
