@@ -13,12 +13,20 @@ nav:
   - Guide:
       - Tutorial: tutorial.md
       - Reading a report: reports.md
+      - True shapes, glue and cut: steps.md
+      - Clusters, overlap and dimension: classes.md
+      - Circles: circles.md
       - Your own model: models.md
       - Watching training: training.md
       - Comparing activations: comparing.md
+      - What changed between two models: diff.md
       - Figures and the page: figures.md
       - Activations: activations.md
       - Command line: command-line.md
+  - Examples:
+      - Real images: digits.md
+      - Months and weekdays: months.md
+      - Modular addition: modular-addition.md
   - Reference:
       - The method: method.md
       - Sizes, cores and clusters: scaling.md
