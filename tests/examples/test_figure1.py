@@ -4,10 +4,10 @@ from pathlib import Path
 
 def test_the_splits_that_jump_cut_and_the_smooth_one_stretches(tmp_path, capsys):
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "figure1.py"))
-    example["main"](["--points", "300", "--out", str(tmp_path)])
+    example["main"](["--points", "400", "--out", str(tmp_path)])
     results = [
         line.split(" -> ")[1] for line in capsys.readouterr().out.splitlines() if " -> " in line
     ]
-    # The outer circle misses the corner where both units are below ParametricSplit's jump.
+    # The outer circle only touches the corner where both units jump, and no point lies there.
     assert results == [*["(4, 0), cut"] * 2, *["(1, 1), stretch"] * 2, "(3, 0), cut", "(4, 0), cut"]
     assert (tmp_path / "figure1.png").read_bytes().startswith(b"\x89PNG")

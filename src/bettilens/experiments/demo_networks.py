@@ -102,16 +102,16 @@ def _start(model: nn.Sequential, x: torch.Tensor) -> None:
 
     From torch's own start, a narrow ReLU layer often dies.
     """
-    fc1, act1, fc2, act2, fc3, act3, fc4 = model
-    for linear, activation in ((fc1, act1), (fc2, act2), (fc3, act3)):
-        linear.weight /= (x @ linear.weight.T).std(dim=0)[:, None]
+    fc1, fc2, fc3, fc4 = (layer for layer in model if isinstance(layer, nn.Linear))
+    for linear, activation in zip((fc1, fc2, fc3), list(model)[1::2], strict=True):
+        linear.weight.div_((x @ linear.weight.T).std(dim=0)[:, None])
         sums = x @ linear.weight.T
         if linear is fc2:  # each unit bends at a row of its own
             linear.bias.copy_(-sums[torch.randint(len(x), linear.bias.shape)].diagonal())
         else:
             linear.bias.copy_(-sums.mean(dim=0))
         if linear is fc1 and isinstance(activation, nn.ReLU):
-            linear.bias += 1.5  # mostly on: no gradient unglues classes that start out glued
+            linear.bias.add_(1.5)  # mostly on: no gradient unglues classes that start out glued
         x = activation(linear(x))
     fc4.weight.zero_()
 

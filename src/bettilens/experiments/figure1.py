@@ -13,7 +13,7 @@ from bettilens.plots.style import INK, styled
 from bettilens.results.report import Report
 
 # Each under the name of its layer, with its parameters in words.
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, tuple[str, torch.nn.Module]] = {
     "Split": ("c = 0.2", Split(0.2)),
     "SmoothSplit": ("c = 0.2, alpha = 40", SmoothSplit(0.2, 40)),
     "ParametricSplit": ("a = 3 pi / 4, b = 1", ParametricSplit(3 * math.pi / 4, 1)),
@@ -34,7 +34,8 @@ def run(points: int = 400) -> dict[str, Report]:
 @styled
 def draw(reports: dict[str, Report]) -> Figure:
     """Each activation's graph, over its image of the circles and their Betti numbers."""
-    columns = [("Input", torch.nn.Identity(), next(iter(reports.values())), "input")]
+    activation: torch.nn.Module = torch.nn.Identity()
+    columns = [("Input", activation, next(iter(reports.values())), "input")]
     for name, report in reports.items():
         parameters, activation = _ACTIVATIONS[name]
         columns.append((f"{name}\n{parameters}", activation, report, name))

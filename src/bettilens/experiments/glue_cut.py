@@ -41,7 +41,7 @@ def _findings(report: Report, source: str, layer: str, label: int) -> list[bool]
     changed = np.not_equal(before.betti, after.betti)
     surely = bool((changed & before.confident & after.confident).any())
     shown = report.barcode(source, label).betti() != report.barcode(layer, label).betti()
-    return [*(kind in kinds for kind in KINDS), surely, changed.any() and not surely, shown]
+    return [*(kind in kinds for kind in KINDS), surely, bool(changed.any()) and not surely, shown]
 
 
 def measure(
