@@ -48,5 +48,9 @@ def draw(reports: dict[str, Report]) -> Figure:
             image.scatter(*report.clouds[layer][report.row_classes == label].T, s=1)
         outer, inner = (report.shape(layer, label).label() for label in report.classes)
         image.set(aspect="equal", xlabel=f"outer {outer}, inner {inner}")
-    figure.supxlabel("Numbers are (components, loops).", fontsize="medium")
+    note = (
+        "Numbers are (components, loops). ParametricSplit's fourth outer piece is a speck, where "
+        "the circle touches both jumps."
+    )
+    figure.supxlabel(note, fontsize="small")
     return figure
