@@ -1,6 +1,6 @@
 """What each rule and constant of the reading adds: the score with one taken out, or changed.
 
-    python benchmarks/ablation.py [rules] [constants] [--random 100] [--only WORD]
+    python benchmarks/ablation.py [rules] [constants] [--random 200] [--only WORD]
 
 Each line gives the change in the clouds that are right, confident, and confidently wrong.
 """
@@ -68,6 +68,14 @@ def changed_constants():
             yield f"{name} {value:.3g} -> {new:.3g}", {name: new}
 
 
+def even_rings():
+    """Cut by Split, and with one quarter shrunk by a leaky ReLU."""
+    for n in (120, 160, 200, 400, 1000):
+        x = shapes.ring(shapes.even(n))
+        yield f"split ring of {n}", x + 0.2 * np.sign(x), (4, 0)
+        yield f"leaky ring of {n}", np.maximum(x, 0.01 * x), (1, 1)
+
+
 def totals(clouds, changes):
     with ExitStack() as stack:
         for name, value in changes.items():
@@ -80,11 +88,11 @@ def totals(clouds, changes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", nargs="*", default=["rules", "constants"])
-    parser.add_argument("--random", type=int, default=100, help="clouds behind random layers")
+    parser.add_argument("--random", type=int, default=200, help="clouds behind random layers")
     parser.add_argument("--only", default="", help="just the lines with this word")
     args = parser.parse_args()
 
-    clouds = [*shapes.development(0), *shapes.layer_like(0), *shapes.too_thin(0)]
+    clouds = [*shapes.development(0), *shapes.layer_like(0), *shapes.too_thin(0), *even_rings()]
     clouds += map(random_cloud, range(args.random))
     clouds = [cloud for cloud in clouds if len(cloud[1]) <= MOST_ROWS]
     base = totals(clouds, {})

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from bettilens.estimation import evidence
-from bettilens.estimation.coordinates import RESOLUTION, as_given, rescaled
+from bettilens.estimation.coordinates import as_given, rescaled
 from bettilens.estimation.copies import Cloud
 from bettilens.estimation.counting import CUTOFF, SCALE
 from bettilens.estimation.scales import HIGH_DIMENSION, LARGE, LEAST_ROWS, PROBES, neighbour_count
@@ -18,6 +18,7 @@ from bettilens.geometry.sampling import spread_out
 from bettilens.persistence.barcode import CONFIDENT
 
 LEAST_POINTS = 2 * LEAST_ROWS  # fewer points have no neighbourhoods, and are one vertex
+TIE = 2**-16  # distances that differ by less than this share are equal, even in float32
 SURE_POINTS = 40  # fewer are not rescaled, and a whole cloud of half as many is unsure
 
 
@@ -182,8 +183,8 @@ def is_grid(view: View) -> bool:
     Such points were laid out, not drawn at random. Rescaling would part their rows.
     """
     spacings = np.sort(view.lists.distances[:, 0])
-    steps = np.count_nonzero(np.diff(spacings) > np.sqrt(RESOLUTION) / PROBES * spacings[1:])
-    return steps * LEAST_POINTS < len(spacings)
+    steps = np.count_nonzero(np.diff(spacings) > TIE * spacings[1:])
+    return bool(steps * LEAST_POINTS < len(spacings))
 
 
 def _is_scattered(cloud: Cloud) -> bool:

@@ -15,6 +15,7 @@ HIGH_DIMENSION = 4  # from here on, ten times the points bring neighbours less t
 LARGE = 1000  # from this many points on, the neighbourhoods alone keep up with the chance gaps
 PROBES = 64  # the points that stand for a cloud in a quick test
 CHANCE = 1e-3  # a small group must be so tight that a cloud has one by chance this rarely
+SPECK = 1e-3  # the radius of a point with no neighbours, as a share of the way to the next
 EVEN = 1.3  # on an evenly sampled curve, spacings differ by less than this factor
 
 
@@ -104,7 +105,7 @@ def local_scales(
 
     within = np.arange(k) < counts[:, None]
     distances, near = lists.distances * within, np.where(within, lists.near, number[kept, None])
-    radii = np.maximum(distances.max(axis=1), lists.distances[:, 0] * CHANCE)
+    radii = np.maximum(distances.max(axis=1), lists.distances[:, 0] * SPECK)
     np.maximum.at(radii, near.ravel(), distances.ravel())
     _spread(distances / 2, near, radii, np.argsort(-radii))
     return Scales(kept, radii, near, lists)

@@ -23,7 +23,8 @@ def embed(distances: Triangle | Graph) -> np.ndarray:
     is absent, the distance is that of the shortest path.
     """
     from_point, n = _rows(distances), distances.n
-    rows, landmarks, nearest = [], [], np.full(n, np.inf)
+    rows: list[np.ndarray] = []
+    landmarks, nearest = [], np.full(n, np.inf)
     while len(rows) < LANDMARKS and nearest.max() > 0:
         landmarks.append(int(nearest.argmax()))
         rows.append(from_point(landmarks[-1]))
