@@ -13,7 +13,7 @@ from bettilens._util.errors import printable
 from bettilens.results.findings import class_findings, listing, percent
 from bettilens.results.table import mean_overlap
 from bettilens.results.verdicts import NOUNS, verdicts
-from bettilens.steps.records import Transition
+from bettilens.steps.records import Shape, Transition
 
 if TYPE_CHECKING:
     from bettilens.results.report import Report
@@ -36,11 +36,15 @@ def verdict_tags(step: Transition) -> list[str]:
     return [text for kind, text in (("glue", "glue"), ("cut", cut)) if kind in step.kinds]
 
 
+def tiny_loops(shape: Shape) -> int:
+    return sum(int((sizes < TINY).sum()) for sizes in shape.sizes[1:])
+
+
 def cell_text(report: "Report", layer: str, label: Any = None) -> str:
     """The true numbers, their tiny loops, the shown numbers if they differ, and the verdict."""
     shape, barcode = report.shape(layer, label), report.barcode(layer, label)
     words = [shape.label()]
-    if tiny := sum(int((sizes < TINY).sum()) for sizes in shape.sizes[1:]):
+    if tiny := tiny_loops(shape):
         words.append(f"[{tiny} tiny]")
     if barcode.betti() != shape.betti:
         words.append(f"shows {barcode.label()}")

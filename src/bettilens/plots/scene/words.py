@@ -8,7 +8,7 @@ import numpy as np
 from bettilens.persistence.barcode import betti_label
 from bettilens.results.findings import listing
 from bettilens.results.report import Report
-from bettilens.results.text import TINY, verdict_tags
+from bettilens.results.text import TINY, tiny_loops, verdict_tags
 
 NOUNS = ("components", "loops", "voids")
 TINY_LOOPS = f"Tiny loops span under {TINY:.0%} of their class."
@@ -57,8 +57,7 @@ def heading(report: Report, layer: str, labels: Sequence[Any]) -> Heading:
     share, suffix = (len(labels), " each") if len(pairs) == 1 else (1, " in all")
     true = betti_label(tuple(sums.true // share), tuple(sums.sure))
     shown = betti_label(tuple(sums.shown // share), tuple(sums.shown_sure))
-    loops = [spans for label in labels for spans in report.shape(layer, label).sizes[1:]]
-    tiny = sum(int((spans < TINY).sum()) for spans in loops)
+    tiny = sum(tiny_loops(report.shape(layer, label)) for label in labels)
     tags = {tag for label in labels for tag in verdict_tags(report.transition(layer, label))}
     return Heading(
         true + (suffix if len(labels) > 1 else f" [{tiny} tiny]" * bool(tiny)),
