@@ -74,7 +74,7 @@ def test_compiled_code_is_not_reused_once_what_it_calls_has_changed(tmp_path):
     )
     code = """
 import numpy, bettilens.persistence.kernel.lengths as lengths
-print(lengths._fit_ruler(numpy.array([1, 2, 1 << 40, 3 << 39]), 1 << 50)[3])
+print(lengths._fit_quantizer(numpy.array([1, 2, 1 << 40, 3 << 39]), 1 << 50)[3])
 """
     before = run(code, PYTHONPATH=str(tmp_path)).stdout
     vectors = tmp_path / "bettilens/_util/simd.py"

@@ -154,3 +154,10 @@ def test_parts_are_numbered_as_their_bars_and_lie_apart():
     scaled = cdist(*[cloud.points[cloud.rows]] * 2) / np.sqrt(np.outer(cloud.radii, cloud.radii))
     assert np.take_along_axis(scaled, cloud.near, axis=1).max() <= 1 + 1e-9
     assert scaled[own != own[:, None]].min() > 3
+
+
+@pytest.mark.parametrize("condition", [100, 1000])
+@pytest.mark.parametrize("n", [100, 200, 300])
+def test_the_sides_of_a_flattened_even_ring_are_no_copies_of_each_other(n, condition):
+    for seed in range(5):
+        assert bl.betti(squash(ring(even(n)), condition, np.random.default_rng(seed))) == (1, 1)

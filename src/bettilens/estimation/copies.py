@@ -11,6 +11,7 @@ from bettilens.geometry.neighbours import neighbours, thin
 from bettilens.geometry.sampling import distinct_rows, spread_out
 
 LEAP = 3.0  # past its near copies, a point's next neighbour is this much further than on a curve
+KURTOSIS = 1.65  # a ring has 1.5 in each direction, and uniform noise 1.8
 
 
 class Cloud(NamedTuple):
@@ -64,12 +65,19 @@ def near_copies(points: np.ndarray) -> np.ndarray:
     n = len(points)
     if n < 2 * LEAST_ROWS:
         return np.arange(n)
-    distances = neighbours(points, neighbour_count(n) + 1, spread_out(n, PROBES))[0]
+    probes = spread_out(n, PROBES)
+    distances, near = neighbours(points, neighbour_count(n) + 1, probes)
     spacings = distances / np.arange(1, distances.shape[1] + 1)
     leaps = spacings[:, 1:] > LEAP * spacings[:, :-1]
     if 2 * np.count_nonzero(leaps.any(axis=1)) <= len(leaps):
         return np.arange(n)
     rows = np.flatnonzero(leaps.any(axis=1))
+    # The two sides of a flattened shape lie as close, but across a direction that is no noise.
+    squares = np.square(points - points.mean(axis=0))
+    variances, steps = squares.mean(axis=0), points[near[rows, 0]] - points[probes[rows]]
+    hollow = np.square(squares).mean(axis=0) < KURTOSIS * np.square(variances)
+    if (hollow & (np.median(np.square(steps), axis=0) > variances)).any():
+        return np.arange(n)
     last = (leaps[rows] * np.arange(leaps.shape[1])).argmax(axis=1)
     radius = np.median(np.sqrt(distances[rows, last] * distances[rows, last + 1]))
     order = np.argsort(points[:, 0], kind="stable")
