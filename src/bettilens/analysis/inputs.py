@@ -66,3 +66,12 @@ def choose_rows(
     groups = [group[spread_out(len(group), most)] for group in groups]
     ends = np.cumsum([0, *map(len, groups)]).tolist()
     return np.concatenate(groups), [slice(*pair) for pair in pairwise(ends)]
+
+
+def originals_of(layers: Mapping[str, np.ndarray]) -> dict[str, str]:
+    """For each layer itself, or the earlier one that it repeats, as `Flatten` and `Dropout` do."""
+    originals = {name: name for name in layers}
+    for (earlier, a), (name, b) in pairwise(layers.items()):
+        if a is b or (a.dtype == b.dtype and np.array_equal(a[0], b[0]) and np.array_equal(a, b)):
+            originals[name] = originals[earlier]
+    return originals

@@ -1,13 +1,18 @@
 """From the arrays of a network's layers to a report."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bettilens._util.parallel import run_all
-from bettilens.analysis.inputs import as_representations, check_values, choose_rows, row_columns
+from bettilens.analysis.inputs import (
+    as_representations,
+    check_values,
+    choose_rows,
+    originals_of,
+    row_columns,
+)
 from bettilens.analysis.labels import classes_of, per_row
 from bettilens.analysis.listing import listed_sources
 from bettilens.analysis.measuring import MOST_OVERLAP_CLASSES, Measures, measure
@@ -102,12 +107,7 @@ class _Measured(NamedTuple):
 def _measure_layers(
     given: Representations, rows: np.ndarray, spans: list[slice], n_jobs: int | None
 ) -> dict[str, _Measured]:
-    """A layer that repeats the one before, as `Flatten` and `Dropout` do, is measured once."""
-    originals = {name: name for name in given}
-    for earlier, name in pairwise(given):
-        a, b = given[earlier], given[name]
-        if a.dtype == b.dtype and np.array_equal(a[0], b[0]) and np.array_equal(a, b):
-            originals[name] = originals[earlier]
+    originals = originals_of(given)
     names = list(dict.fromkeys(originals.values()))
     jobs = ((_to_measure(given[name], rows), spans, rows) for name in names)
     found = dict(zip(names, run_all(_measure, jobs, n_jobs, "measuring", len(names)), strict=True))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bettilens.geometry.sampling import ChosenRows
 from bettilens.representations import Representations
 from bettilens.steps.known import KnownStep
 from bettilens.steps.program import Program
@@ -30,7 +31,7 @@ class StepSource:
         self.program = program = _checked(given)
         layers = program.layers if program else {}
         self.nodes = {name: node for name, node in layers.items() if name not in given.pooled}
-        self.inputs = given.arrays[INPUT][rows] if program else np.empty((0, 0))
+        self.inputs = ChosenRows(next(iter(given.arrays.values())), rows)
         self.coordinates = program is not None and program.takes_coordinates and INPUT in self.nodes
 
     def step(self, name: str) -> Step | None:
@@ -38,7 +39,7 @@ class StepSource:
         given, source = self._given, self._given.sources.get(name)
         if source is None or not given.pooled.isdisjoint((source, name)):
             return None
-        x, y = given.arrays[source][self._rows], given.arrays[name][self._rows]
+        x, y = (ChosenRows(given.arrays[end], self._rows) for end in (source, name))
         if self.program is None or not {source, name} <= self.nodes.keys():
             return Step(x, y)
         ends = self.nodes[source], self.nodes[name]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.parallel import run_all
+from bettilens.analysis.inputs import originals_of
 from bettilens.analysis.listing import listed_feature, listed_reading, listed_transition
 from bettilens.analysis.steps import StepSource
 from bettilens.estimation.reading import VOID_POINTS, Reading, reading
@@ -73,14 +74,17 @@ def find_topology(
 ) -> Topology:
     """The topology of the classes, whose row numbers are `rows[span]` for each of the `spans`."""
     names, source = list(given.arrays), StepSource(given, rows)
+    originals = originals_of(given.arrays)
+    distinct = list(dict.fromkeys(originals.values()))
     # Jobs come from generators, so that only the layers being worked on are held twice.
     clouds = (
         (given.arrays[name][rows[span]], settings.maxdim, settings.metric, settings.scale)
         for span in spans
-        for name in names
+        for name in distinct
     )
-    found = iter(run_all(reading, clouds, n_jobs, "reading layers", len(names) * len(spans)))
-    readings = [{name: next(found) for name in names} for _ in spans]
+    found = iter(run_all(reading, clouds, n_jobs, "reading layers", len(distinct) * len(spans)))
+    readings = [{name: next(found) for name in distinct} for _ in spans]
+    readings = [{name: own[originals[name]] for name in names} for own in readings]
 
     classes = [_Class(own, Shapes({}, {}, {}), {}) for own in readings]
     # A metric or a scale of the user's own asks for that reading of each layer.

@@ -171,7 +171,7 @@ def needs_rescaling(given: View) -> bool:
     # Rescaling parts neighbours that differ much in a faint direction. If there are none, it can
     # only settle a doubt.
     leading = given.inliers[:, :HIGH_DIMENSION]
-    steps = leading[given.scales.lists.near] - leading[:, None]
+    steps = leading[given.scales.lists.near[:, -LEAST_ROWS:]] - leading[:, None]
     if (np.abs(steps) > leading.std(axis=0)).any():
         return True
     return min(evidence.margins(given)) < CONFIDENT

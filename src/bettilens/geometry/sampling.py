@@ -1,8 +1,31 @@
 """Choose rows by their values, so that their order plays no part."""
 
+from typing import Any
+
 import numpy as np
 
 from bettilens._util.jit import kernel
+
+
+class ChosenRows:
+    """Indexes like `array[rows]`, and copies only what is asked for."""
+
+    def __init__(self, array: np.ndarray, rows: np.ndarray) -> None:
+        self._array, self._rows = array, rows
+        self.shape, self.dtype = (len(rows), array.shape[1]), array.dtype
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        first, *rest = key if isinstance(key, tuple) else (key,)
+        return self._array[self._rows[first], *rest]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self[:],)  # another process needs only these rows
+
+
+Rows = np.ndarray | ChosenRows
 
 
 def spread_out(n: int, count: int) -> np.ndarray:
@@ -11,7 +34,7 @@ def spread_out(n: int, count: int) -> np.ndarray:
     return (2 * np.arange(count) + 1) * n // (2 * count)
 
 
-def distinct_rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(points: Rows) -> tuple[np.ndarray, np.ndarray]:
     """One row index for each distinct row, and for each row its number in that list.
 
     The list's order depends on the values alone.
@@ -27,7 +50,7 @@ def sample_rows(points: np.ndarray, count: int) -> np.ndarray | slice:
     return np.sort(np.argsort(row_hashes(points))[spread_out(len(points), count)])
 
 
-def row_hashes(points: np.ndarray) -> np.ndarray:
+def row_hashes(points: Rows) -> np.ndarray:
     """64 bits for each row of floats, equal for equal rows."""
     rows = max((1 << 18) // points.shape[1], 1)
     parts = (points[i : i + rows] + points.dtype.type(0) for i in range(0, len(points), rows))

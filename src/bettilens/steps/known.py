@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from bettilens.geometry.distances import cross_distances, pair_distances
-from bettilens.geometry.sampling import distinct_rows, spread_out
+from bettilens.geometry.sampling import Rows, distinct_rows, spread_out
 from bettilens.steps.activation import Activation
 from bettilens.steps.program import Program
 from bettilens.steps.step import Step
@@ -28,11 +28,11 @@ class KnownStep(Step):
 
     def __init__(
         self,
-        x: np.ndarray,
-        y: np.ndarray,
+        x: Rows,
+        y: Rows,
         program: Program,
         ends: tuple[int, int],
-        inputs: np.ndarray,
+        inputs: Rows,
         sketched: bool,
     ) -> None:
         super().__init__(x, y)
@@ -100,7 +100,7 @@ class KnownStep(Step):
             return None
         # A sketch hides the units but keeps distances, and no slope accounts for such a gain.
         most = 1.5 * np.abs(pieces.slopes).max()
-        return pair_distances(self.y, pairs) > most * pair_distances(self.x, pairs)
+        return pair_distances(self.y[:], pairs) > most * pair_distances(self.x[:], pairs)
 
     def prove_glue(self, pairs: np.ndarray, classes: list[slice]) -> np.ndarray | None:
         trials = pairs[spread_out(len(pairs), 2 * TRIALS)]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lstsq
 
 from bettilens.geometry.distances import compact, magnitude
-from bettilens.geometry.sampling import spread_out
+from bettilens.geometry.sampling import Rows, spread_out
 
 STEEP = 3.2  # a slope that can open a gap; no continuous activation in common use exceeds 3
 _ROUNDING = 2e-5  # of float32 arithmetic, as a share of the values' size, with room for long sums
@@ -22,7 +22,7 @@ class Step:
 
     sample_shape: tuple[int, ...] = ()
 
-    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
+    def __init__(self, x: Rows, y: Rows) -> None:
         self.x, self.y = x, y
         self._curves: dict[int, Curve] = {}
 
