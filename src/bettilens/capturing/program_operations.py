@@ -1,5 +1,6 @@
 """What is known of torch's functions, and how a recorded call is made again on many rows."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import isfunction
@@ -13,6 +14,11 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from bettilens.steps.program import Kind
+
+# vmap runs attention one row at a time, and would ask our users to report that to torch.
+warnings.filterwarnings(
+    "ignore", "There is a performance drop", module=rf"{__name__}|torch\.nn\.functional"
+)
 
 
 def _names(text: str) -> frozenset[str]:
