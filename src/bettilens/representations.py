@@ -8,6 +8,8 @@ import numpy as np
 from bettilens._util.errors import unknown_name
 from bettilens.steps.program import Program
 
+INPUT = "input"  # the name of a capture's first array
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Representations(Mapping[str, np.ndarray]):

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bettilens.geometry.sampling import ChosenRows
-from bettilens.representations import Representations
+from bettilens.representations import INPUT, Representations
 from bettilens.steps.known import KnownStep
 from bettilens.steps.program import Program
 from bettilens.steps.step import Step
 
-INPUT = "input"
 # How far rounding may move a layer, as a share of its size. An accelerator may multiply float32
 # with ten bits.
 _ERRORS = {"float32": 0.005, "float16": 0.06, "bfloat16": 0.18}

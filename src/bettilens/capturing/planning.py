@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import torch
 from torch import nn
 
-from bettilens.capturing.selection import INPUT, Layers, name_calls, select
+from bettilens.capturing.selection import Layers, name_calls, select
 from bettilens.capturing.tracing import AUXILIARY, Observation, Trace, Value
 from bettilens.capturing.watching import OUTPUT, ROOT, Call, Slot, is_leaf
+from bettilens.representations import INPUT
 
 
 @dataclass

@@ -27,9 +27,9 @@ from bettilens.capturing.program_operations import (
     kind_of,
     portable,
 )
-from bettilens.capturing.selection import INPUT
 from bettilens.capturing.tracing import Trace
 from bettilens.capturing.watching import OUTPUT, ROOT, Call, Slot, Watcher
+from bettilens.representations import INPUT
 from bettilens.steps.program import Program
 
 # Past these sizes only the kind of each step is kept, and it cannot be run again.

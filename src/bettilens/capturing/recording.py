@@ -11,13 +11,12 @@ from bettilens.capturing.layout import GRID, Pool
 from bettilens.capturing.passes import Padded, Pass, Reader
 from bettilens.capturing.planning import Plan, listing
 from bettilens.capturing.probing import Probe
-from bettilens.capturing.selection import INPUT
 from bettilens.capturing.store import Store
 from bettilens.capturing.tokens import TokenChoice
 from bettilens.capturing.tracing import REFUSALS
 from bettilens.capturing.verifying import Schedule
 from bettilens.capturing.watching import Slot
-from bettilens.representations import Representations
+from bettilens.representations import INPUT, Representations
 
 _POOLED = {
     "mean": "averaged over positions",

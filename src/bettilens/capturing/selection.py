@@ -10,8 +10,7 @@ from bettilens._util.errors import unknown_name
 from bettilens._util.names import matches
 from bettilens.capturing.tracing import Trace
 from bettilens.capturing.watching import Call
-
-INPUT = "input"
+from bettilens.representations import INPUT
 
 Selector = str | type[nn.Module] | nn.Module | Callable[..., bool]
 Layers = Selector | Iterable[Selector] | None

@@ -13,8 +13,8 @@ from bettilens._util.checks import as_array
 from bettilens.capturing.layout import Layout, TokenAxis
 from bettilens.capturing.padding import Masks
 from bettilens.capturing.planning import Plan, listing
-from bettilens.capturing.selection import INPUT
 from bettilens.capturing.watching import Slot
+from bettilens.representations import INPUT
 
 Tokens = int | Sequence[int] | np.ndarray | Tensor | Literal["all"] | None
 

@@ -17,9 +17,9 @@ from bettilens.capturing.batches import Batch, is_real, tensors, unpack
 from bettilens.capturing.passes import Padded, Padding, Pass, Reader
 from bettilens.capturing.planning import Plan
 from bettilens.capturing.probing import RANDOM, Probe
-from bettilens.capturing.selection import INPUT
 from bettilens.capturing.tracing import REFUSALS
 from bettilens.capturing.watching import Slot
+from bettilens.representations import INPUT
 
 _ALONE, _TOGETHER = 2, 8
 _FOLDED = 1021  # a prime, so that the columns of a feature map spread evenly

@@ -10,12 +10,12 @@ from bettilens._util.errors import unknown_name
 from bettilens._util.parallel import run_all
 from bettilens.comparison import rtd, similarity
 from bettilens.geometry.sampling import row_hashes
+from bettilens.representations import INPUT
 from bettilens.results.findings import listing
 
 LEAST_ROWS = 10
 SCORES = ("rtd", "nts", "cka")
 MATCHES = ("auto", "name", "all")
-_INPUT = "input"  # as `capture` names it
 _CHECKED_COLUMNS = 2048  # of an input, to tell whether its rows are the same
 
 
@@ -73,8 +73,8 @@ def row_count(before: Side, after: Side) -> int:
                     f"layer {first!r} of before has {n} rows but layer {layer!r} of {side.name} "
                     f"has {len(array)}; row i must be the same sample in all"
                 )
-    if _INPUT in before.layers and _INPUT in after.layers:
-        _check_inputs(before.layers[_INPUT], after.layers[_INPUT])
+    if INPUT in before.layers and INPUT in after.layers:
+        _check_inputs(before.layers[INPUT], after.layers[INPUT])
     return n
 
 
@@ -93,11 +93,11 @@ def _check_inputs(a: np.ndarray, b: np.ndarray) -> None:
             f"{(mine != theirs).argmax()} on. Capture both without shuffling"
         )
     rows = rtd.draw_rows(len(a), 1, rtd.ROWS, 0)[0]
-    w, v = (rtd.scaled_distances(side[rows], f"layer {_INPUT!r}") for side in (a, b))
+    w, v = (rtd.scaled_distances(side[rows], f"layer {INPUT!r}") for side in (a, b))
     if w.std() and v.std() and np.corrcoef(w, v)[0, 1] < 0.2:
         raise ValueError(
             "before and after seem to hold different rows: their inputs are unrelated. If they are "
-            f"the same samples, encoded in two ways, leave out the layer {_INPUT!r}"
+            f"the same samples, encoded in two ways, leave out the layer {INPUT!r}"
         )
 
 

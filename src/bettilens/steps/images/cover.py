@@ -11,6 +11,7 @@ from bettilens.estimation.reading import Reading
 from bettilens.geometry.distances import pair_distances
 from bettilens.geometry.graphs import adjacency
 from bettilens.steps.images.hulls import APART, Hulls, Sets
+from bettilens.steps.images.image import distinct_pairs
 from bettilens.steps.images.nerve import Cover, Nerve
 
 MAX_PATCHES = 2_000
@@ -45,8 +46,7 @@ def sharing(patches: Sets) -> np.ndarray:
 
 def sets_of(owners: np.ndarray, rows: np.ndarray) -> Sets:
     """The distinct rows of each owner. Every owner up to the last must have one."""
-    width = rows.max() + 1
-    owners, rows = np.divmod(np.unique(owners.astype(np.int64) * width + rows), width)
+    owners, rows = distinct_pairs(owners, rows)
     return Sets(np.searchsorted(owners, np.arange(owners[-1] + 2)), rows)
 
 

@@ -82,10 +82,15 @@ def shares_of(old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> np.ndarr
     return np.c_[*np.divmod(keys, width), np.bincount(pair, weights)]
 
 
+def distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of whole numbers, sorted and without repeats."""
+    width = second.max(initial=0) + 1
+    return np.divmod(np.unique(first.astype(np.int64) * width + second), width)
+
+
 def groups_of(labels: np.ndarray, members: np.ndarray, count: int) -> list[np.ndarray]:
     """The distinct members that bear each of `count` labels."""
-    width = members.max(initial=0) + 1
-    labels, members = np.divmod(np.unique(labels.astype(np.int64) * width + members), width)
+    labels, members = distinct_pairs(labels, members)
     return np.split(members, np.searchsorted(labels, np.arange(1, count)))
 
 

@@ -102,7 +102,7 @@ class PolygonImage(Image):
         `ends` are the segments of a finer subdivision, in a layer with the same topology.
         """
         parent, each = parts.parents(self.parts), np.arange(len(self.vertices))
-        first, last = np.searchsorted(parent, each), np.searchsorted(parent, each, "right") - 1
+        first, last = _first_and_last(parent, each)
         own, cycles = np.stack([ends[first, 0], ends[last, 1]], axis=1), self._basis[1]
         order = np.argsort(self.component, kind="stable")
         groups = [each, *np.split(order, np.cumsum(np.bincount(self.component))[:-1])]
@@ -148,7 +148,7 @@ class PolygonImage(Image):
         """The old segments that no jump has torn, with a vertex for each pair of old and new."""
         count = len(old.vertices)
         each = np.arange(count)
-        first, last = np.searchsorted(parent, each), np.searchsorted(parent, each, "right") - 1
+        first, last = _first_and_last(parent, each)
         now = np.c_[self.vertices[first, 0], self.vertices[last, 1]]
         keys = old.vertices.astype(np.int64) * (int(self.vertices.max()) + 1) + now
         pairs, ends = np.unique(keys, return_inverse=True)
@@ -162,6 +162,11 @@ class PolygonImage(Image):
         packed, own = np.zeros((count, self.betti[1] // 8 + 1), np.uint8), bit >= 0
         np.bitwise_xor.at(packed, (group[own], bit[own] // 8), (1 << bit[own] % 8).astype(np.uint8))
         return packed
+
+
+def _first_and_last(parent: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last part of each segment, given each part's parent."""
+    return np.searchsorted(parent, segments), np.searchsorted(parent, segments, "right") - 1
 
 
 def _diameter(ends: np.ndarray) -> float:
