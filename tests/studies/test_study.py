@@ -13,9 +13,9 @@ import bettilens as bl
 DATA = np.r_[ring(), ring() * 2], np.repeat([0, 1], 60)
 
 
-def small_study(seeds=2, **options):
+def small_study(seeds=2, least_width=lambda: random.randint(3, 5), **options):
     def make_model():
-        width = random.randint(3, 5) + np.random.randint(3)  # noqa: NPY002
+        width = least_width() + np.random.randint(3)  # noqa: NPY002
         return nn.Sequential(nn.Linear(2, width), nn.ReLU(), nn.Dropout(), nn.Linear(width, 2))
 
     train = partial(bl.train_classifier, steps=30)
@@ -54,11 +54,13 @@ def test_by_default_no_process_is_started(monkeypatch, serial):
     assert small_study([0]).reports["Tanh"] == serial.reports["Tanh"][:1]
 
 
-def test_dask_gives_the_same(serial):
+def test_dask_gives_the_same():
+    run = partial(small_study, least_width=lambda: 3)  # Dask's own threads draw from `random`
+    serial = run()
     distributed = pytest.importorskip("distributed")
     local = {"processes": False, "n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
     with distributed.Client(**local), parallel_config("dask"):
-        assert small_study(n_jobs=2).reports == serial.reports
+        assert run(n_jobs=2).reports == serial.reports
 
 
 def test_split_is_told_from_tanh_with_the_users_own_training():

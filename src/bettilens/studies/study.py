@@ -68,7 +68,8 @@ def study(
     """Train a network for each activation and seed, analyse each, and compare the activations.
 
     A run depends on its activation and seed alone, however the runs are spread over workers, and
-    the random state of torch, numpy and Python is left as it was.
+    the random state of torch, numpy and Python is left as it was. On Dask, draw from torch or
+    numpy: its workers take numbers from Python's `random` at any time.
 
     Args:
         make_model: Makes an untrained model. If it takes an argument, that is a function which
