@@ -34,9 +34,16 @@ def test_every_export_exists_and_no_module_hides_one():
     assert all(callable(getattr(bl, name)) for name in set(bl.__all__) - modules)
 
 
-def test_compiling_is_announced_once(tmp_path):
-    code = "import numpy, bettilens.geometry.symmetry as s; print(s.is_clean(numpy.eye(2) * 0, 1))"
-    first, second = (run(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+def test_compiling_is_announced_once_for_all_kernels_and_processes(tmp_path):
+    workers = """
+import numpy, joblib
+def work():
+    from bettilens.geometry.graphs import components
+    return components(2, numpy.array([0]), numpy.array([1])).tolist()
+print(joblib.Parallel(2)(joblib.delayed(work)() for _ in range(2)))
+"""
+    other = "import numpy, bettilens.geometry.symmetry as s; print(s.is_clean(numpy.eye(2) * 0, 1))"
+    first, second = (run(code, NUMBA_CACHE_DIR=str(tmp_path)) for code in (workers, other))
     assert first.stderr.count("compiling") == 1
     assert (second.stdout, second.stderr) == ("True\n", "")
 
@@ -49,7 +56,9 @@ tempfile.TemporaryFile = refuse  # how numba tries a folder, and root may write 
 import bettilens.capturing, bettilens.nn, bettilens.geometry.symmetry as s
 print(s.is_clean(numpy.zeros((2, 2)), 1), s._weigh.stats.cache_path)
 """
-    assert run(code).stdout == "True None\n"
+    done = run(code)
+    assert done.stdout == "True None\n"
+    assert "every run" in done.stderr and "first use" not in done.stderr
 
 
 def test_a_missing_extra_is_named():

@@ -1,6 +1,7 @@
 """How our loops are compiled."""
 
 import ast
+import multiprocessing
 import sys
 import zlib
 from collections.abc import Callable
@@ -65,15 +66,33 @@ inlined = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
 inlined_early = numba.njit(inline="always")
 
 
-class _CompileNotice(event.Listener):
-    """Explains the one long wait. Loading from the cache raises no compile event."""
+def _notice() -> str | None:
+    """What to say about compiling, unless another process has said it or will."""
+    folder = kernel(lambda: None).stats.cache_path
+    if folder is None:
+        if multiprocessing.parent_process() is not None:
+            return None
+        return "compiling, as every run must until NUMBA_CACHE_DIR names a writable folder."
+    # A new installation, Python or numba compiles afresh. Of several processes, one makes the file.
+    installed = Path(__file__).stat().st_mtime_ns
+    build = f"{installed}-{sys.implementation.cache_tag}-{numba.__version__}"
+    try:
+        Path(folder, f"announced-{build}").touch(exist_ok=False)
+    except OSError:
+        return None
+    return "compiling for this machine. Each feature is slow on its first use only."
 
-    said = False
+
+class _CompileNotice(event.Listener):
+    """Explains the long waits. Loading from the cache raises no compile event."""
+
+    seen = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].__module__.startswith("bettilens"):
-            self.said = True
-            print("bettilens: compiling for this machine; this happens once.", file=sys.stderr)
+        if not self.seen and started.data["dispatcher"].__module__.startswith("bettilens"):
+            self.seen = True
+            if notice := _notice():
+                print(f"bettilens: {notice}", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass
