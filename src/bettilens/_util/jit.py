@@ -25,7 +25,7 @@ def _compiled_sources(module: str) -> frozenset[bytes]:
     if b"_util.jit" not in text and b"numba" not in text:
         return frozenset()
     imported = set()
-    for node in ast.parse(text).body:
+    for node in ast.parse(text.partition(b"\n\n\n")[0]).body:  # all before the first definition
         if isinstance(node, ast.ImportFrom) and str(node.module).startswith("bettilens"):
             imported |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
     return frozenset([text]).union(*map(_compiled_sources, imported))

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from bettilens import __version__
 from bettilens.cli import analyze, demo, diff, reproduce, show
+from bettilens.cli.results import rare_collections
 
 INTERRUPTED = 130  # as a shell reports SIGINT
 
@@ -29,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.set_defaults(run=lambda _: parser.print_help())
     args = parser.parse_args(argv)
     try:
-        args.run(args)
+        with rare_collections():
+            args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("\nbettilens: interrupted", file=sys.stderr)

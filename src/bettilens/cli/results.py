@@ -1,7 +1,9 @@
 """The files that the commands write for a report."""
 
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +20,19 @@ FIGURES = ("barcodes", "diagrams", "betti_curves", "depth", "layers", "measures"
 MOST_PAIRS = 5000  # of classes, in each layer: all those of 100 classes
 
 
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Imports and figures make a million objects, and looking among those for garbage at Python's
+    usual pace takes a sixth of a command's time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@rare_collections()
 def write_results(report: "Report", folder: Path, title: str | None = None) -> list[Path]:
     """Write a report's tables, figures and page into a folder, and return their paths."""
     from bettilens import plots

@@ -8,11 +8,12 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 from bettilens._util.checks import condensed_size
+from bettilens._util.jit import summing_kernel
 from bettilens.comparison.rtd import RESOLUTION
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.kernel.dense import dense_bars
 
-_BLOCK = 256  # rows that are sorted at once
+_BLOCK = 32  # rows that are sorted at once
 
 
 def merging_pairs(distances: np.ndarray) -> np.ndarray:
@@ -49,7 +50,35 @@ def centred_products(distances: np.ndarray) -> np.ndarray:
 
 def cka(w: np.ndarray, v: np.ndarray) -> float:
     """Linear centred kernel alignment (Kornblith, Norouzi, Lee and Hinton, arXiv:1905.00414)."""
-    return _cosine(centred_products(w), centred_products(v))
+    n = condensed_size(len(w)) or 0
+    products, sums = _squared_moments(w, v, 1 / w.max(), 1 / v.max(), n)
+    totals = sums.sum(axis=1)
+    (ww, wv), (_, vv) = products - 2 / n * sums @ sums.T + np.outer(totals, totals) / n**2
+    return float(np.clip(wv / np.sqrt(ww * vv), -1, 1))
+
+
+@summing_kernel
+def _squared_moments(
+    w: np.ndarray, v: np.ndarray, p: float, q: float, n: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the two n by n matrices of the squares of `p * w` and `q * v`, which are never formed:
+    their inner products, and the sums of their rows."""
+    sums, start = np.zeros((2, n)), 0
+    first, second = sums[0], sums[1]
+    aa = ab = bb = 0.0
+    for i in range(n):
+        size, own_first, own_second = n - 1 - i, 0.0, 0.0
+        ws, vs, later_first, later_second = w[start:], v[start:], first[i + 1 :], second[i + 1 :]
+        for j in range(size):
+            a, b = (p * ws[j]) ** 2, (q * vs[j]) ** 2
+            aa, ab, bb = aa + a * a, ab + a * b, bb + b * b
+            own_first, own_second = own_first + a, own_second + b
+            later_first[j] += a
+            later_second[j] += b
+        first[i] += own_first
+        second[i] += own_second
+        start += size
+    return np.array([[2 * aa, 2 * ab], [2 * ab, 2 * bb]]), sums
 
 
 def _cosine(a: np.ndarray, b: np.ndarray) -> float:
@@ -65,10 +94,18 @@ def displacements(w: np.ndarray, v: np.ndarray) -> np.ndarray:
     sides = squareform(w, checks=False), squareform(v, checks=False)
     n = len(sides[0])
     weights, totals = np.r_[0, 1 / np.arange(1, n)], np.zeros(n)
+    low_bits = (1 << n.bit_length()) - 1
     for top in range(0, n, _BLOCK):
         blocks = [side[top : top + _BLOCK] for side in sides]
         changes = np.abs(blocks[0] - blocks[1])
-        changes[changes <= RESOLUTION] = 0
+        changes *= changes > RESOLUTION
         for block in blocks:
-            totals[top : top + _BLOCK] += np.take_along_axis(changes, block.argsort(), 1) @ weights
+            # With its column in a distance's last bits, a sort does the work of the slower argsort.
+            keys = block.view(np.int64)
+            keys &= ~low_bits
+            keys |= np.arange(n)
+            keys.sort()
+            keys &= low_bits
+            keys += n * np.arange(len(keys))[:, None]
+            totals[top : top + _BLOCK] += changes.take(keys) @ weights
     return totals / (2 * weights.sum())

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+_TITLE_ROOM = 0.25  # inches
+
 
 def write_table(table: "pd.DataFrame", path: Path) -> Path:
     """Write a CSV file in which no name can act as a spreadsheet formula."""
@@ -23,10 +25,13 @@ def write_table(table: "pd.DataFrame", path: Path) -> Path:
 
 def write_figure(figure: "Figure", path: Path, title: str | None = None) -> Path:
     """Write a figure as a PNG file, with room made above it for a `title`."""
+    box = None
     if title:
         figure.text(0.01, 1, title, weight="bold", va="bottom", parse_math=False)
+        box = figure.bbox_inches.frozen()  # a "tight" one would take a second drawing
+        box.y1 += _TITLE_ROOM
     with atomic_write(path) as file:
-        figure.savefig(file, format="png", bbox_inches="tight" if title else None)
+        figure.savefig(file, format="png", bbox_inches=box)
     return path
 
 
