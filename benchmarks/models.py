@@ -2,6 +2,7 @@
 
 python benchmarks/models.py monitor
 python benchmarks/models.py verifying
+python benchmarks/models.py gpt
 python benchmarks/models.py resnet [--images 1000] [--data cifar10.npz]
 """
 
@@ -10,6 +11,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -95,6 +97,20 @@ def verifying(args: argparse.Namespace) -> None:
         print(f"{name}: {added * 1e3:.1f} ms on top of {rest * 1e3:.1f} ms, or {added / rest:.1%}")
 
 
+def gpt(args: argparse.Namespace) -> None:
+    """A report on every layer of DistilGPT-2, for 32 sentences of half to all of some length."""
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("distilbert/distilgpt2").eval()
+    for length in (8, 24, 64):
+        real = torch.arange(length) < torch.linspace(length // 2, length, 32)[:, None]
+        x = {"input_ids": torch.randint(1, 50_000, real.shape), "attention_mask": real.long()}
+        with torch.no_grad():
+            plain = min(seconds(partial(model, **x)) for _ in range(3))
+        whole = min(seconds(partial(bl.analyze, model, x, np.arange(32) % 2)) for _ in range(3))
+        print(f"{length} tokens: forward {plain:.2f} s, report {whole:.2f} s, {whole / plain:.1f}x")
+
+
 def pictures(count: int, data: Path | None) -> tuple[torch.Tensor, np.ndarray]:
     """Labelled images at 224 px: from a file, or random crops of two photographs."""
     if data:
@@ -147,9 +163,10 @@ def resnet(args: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("case", choices=["monitor", "verifying", "resnet"])
+    cases = {"monitor": monitor, "verifying": verifying, "gpt": gpt, "resnet": resnet}
+    parser.add_argument("case", choices=cases)
     parser.add_argument("--images", type=int, default=1000)
     parser.add_argument("--data", type=Path, help="an .npz file: uint8 x with channels last, and y")
     arguments = parser.parse_args()
     torch.manual_seed(0)
-    {"monitor": monitor, "verifying": verifying, "resnet": resnet}[arguments.case](arguments)
+    cases[arguments.case](arguments)
