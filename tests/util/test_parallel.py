@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import psutil
 import pytest
+import torch
 from distributed import Client, LocalCluster, WorkerPlugin
 from threadpoolctl import threadpool_info
 
@@ -38,7 +39,35 @@ def test_jobs_get_one_blas_thread_and_the_limit_is_lifted():
     assert blas_threads() == before
 
 
-def test_dask_gives_the_same_report_though_a_worker_is_killed(expected, tmp_path):
+def everything_that_takes_n_jobs():
+    """But for `study`, whose own tests cover it."""
+    x, y = X[::8], Y[::8]
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(2, 4), bl.nn.Split(c=0.2), torch.nn.ReLU())
+    monitor = bl.Monitor(model, x, y, every_n_steps=1, drift=True)
+    before = bl.capture(model, x)
+    model[0].bias.data += 0.3
+    monitor.step()
+    after, reports = bl.capture(model, x), list(monitor.history.values())
+    changes = bl.diff(before, after, y, rows=50, draws=2)
+    runs = {"a": reports, "b": [bl.analyze(model, x + shift, y) for shift in (1, 2)]}
+    tables = [
+        changes.table,
+        changes.map("rtd"),
+        bl.compare(runs, kind="bottleneck").test.cells,
+        bl.layer_distances(reports[0], 0),
+    ]
+    return [
+        reports,
+        monitor.history.drift,
+        bl.rtd(before["2"], after["2"], rows=50, draws=2),
+        bl.barcode(x, n_jobs=2),
+        str(changes),
+        *(table.to_csv() for table in tables),
+    ]
+
+
+def test_dask_gives_the_same_results_even_if_a_worker_is_killed(expected, tmp_path):
     marker = tmp_path / "killed"
 
     class Saboteur(WorkerPlugin):
@@ -55,12 +84,14 @@ def test_dask_gives_the_same_report_though_a_worker_is_killed(expected, tmp_path
                     return
                 os.kill(os.getpid(), signal.SIGKILL)
 
+    local = everything_that_takes_n_jobs()
     cluster = LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     with cluster, Client(cluster) as client, joblib.parallel_config("dask"):
         assert os.getpid() not in run_all(os.getpid, [()] * 4)
         assert bl.analyze_arrays(LAYERS, Y) == expected
+        assert everything_that_takes_n_jobs() == local
         client.register_plugin(Saboteur())
         assert bl.analyze_arrays(LAYERS, Y) == expected
     assert marker.exists()

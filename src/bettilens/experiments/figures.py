@@ -78,13 +78,15 @@ def betti_by_depth(totals: pd.DataFrame, datasets: list[str], layers: list[str])
             for ax, numbers in zip(column, ("betti", "shown"), strict=True):
                 runs = rows.groupby("layer")[numbers]
                 if activation in ("relu", "leaky_relu", "tanh"):  # the paper's
-                    _band(ax, runs, activation)
+                    # Its true numbers are often LeakyReLU's, whose line shows between the dashes.
+                    _band(ax, runs, activation, "--" if activation == "tanh" else "-")
                 else:
                     style = {"linewidth": 0.8, "linestyle": ":", "label": activation}
                     ax.plot(runs.mean(), color=_COLOURS[activation], **style)
         for ax in column:
             ax.set_xticks(range(len(layers)), layers, rotation=90)
             ax.set_ylim(bottom=0)
+            ax.yaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
     figure.supylabel("sum of the Betti numbers of both classes", fontsize="medium")
     return _with_legend(figure)
 
@@ -109,11 +111,11 @@ def panels(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, 
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def _band(ax: Axes, runs: "pd.api.typing.SeriesGroupBy", activation: str) -> None:
+def _band(ax: Axes, runs: "pd.api.typing.SeriesGroupBy", activation: str, line: str = "-") -> None:
     """The mean over runs, inside their range."""
     mean, colour = runs.mean(), _COLOURS[activation]
     ax.fill_between(mean.index, runs.min(), runs.max(), color=colour, alpha=0.15, linewidth=0)
-    ax.plot(mean.index, mean, color=colour, linewidth=1.3, label=activation)
+    ax.plot(mean.index, mean, line, color=colour, linewidth=1.3, label=activation)
 
 
 def _with_legend(figure: Figure) -> Figure:

@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
+from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from bettilens.comparison.runs import Runs, align, as_runs, positions
 from bettilens.persistence.barcode import betti_curve
 from bettilens.plots import choice
 from bettilens.plots.barcodes import reading_key
-from bettilens.plots.depth import counts_key, draw_counts, draw_shown, name_depths
+from bettilens.plots.depth import counts_key, draw_counts, draw_shown, name_depths, scale_counts
 from bettilens.plots.scene import words
 from bettilens.plots.scene.bars import axis_end, scale_name, scale_ticks
 from bettilens.plots.style import MUTED, READING, colour, new_figure, plain, styled
@@ -88,10 +88,11 @@ def _draw_depths(
     axes: Sequence[Axes], named: dict[str, list[Report]], labels: list[Any], room: int
 ) -> None:
     deepest = max((reports[0].layers for reports in named.values()), key=len)
-    places = positions(named)
+    places, usual = positions(named), np.zeros(len(axes))
     for i, (name, reports) in enumerate(named.items()):
         totals = [[words.totals(r, layer, labels) for layer in r.layers] for r in reports]
         betti, sure, shown, _ = np.moveaxis(np.array(totals), 2, 0)
+        usual = np.maximum(usual, np.median(betti, axis=(0, 1)))
         # Runs often agree, so each stands a little to one side.
         x = places[name] * (len(deepest) - 1) + 0.3 * (i - (len(named) - 1) / 2) / len(named)
         for dim, ax in enumerate(axes):
@@ -106,10 +107,9 @@ def _draw_depths(
     )
     for dim, ax in enumerate(axes):
         name_depths(ax, deepest, room)
-        top = max(ax.dataLim.ymax, 1)
-        ax.set(ylabel=choice.dimension_name(dim), ylim=(-0.05 * top, 1.08 * top))
+        scale_counts(ax, max(ax.dataLim.ymax, 1), usual[dim])
+        ax.set_ylabel(choice.dimension_name(dim))
         ax.set_xlabel("layer" if named_alike else "layer of the deepest network; others to scale")
-        ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.grid(axis="y")
 
 

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from bettilens.plots import choice
 from bettilens.plots.scene import words
@@ -20,6 +20,7 @@ from bettilens.results.text import STEEP_CUT, verdict_tags
 from bettilens.tracking.feature import Feature
 
 MOST_LIFELINES = 24
+_DWARFING = 8  # times the usual Betti number
 _ENDS: dict[str, dict[str, Any]] = {
     "glue": {"marker": "o", "mfc": GLUE, "mec": INK, "mew": 0.5, "ms": 5.5},
     "cut": {"marker": "X", "mfc": CUT, "mec": "white", "mew": 0.3, "ms": 7},
@@ -58,6 +59,20 @@ def draw_shown(ax: Axes, x: Any, true: np.ndarray, shown: np.ndarray, colour: st
         ax.plot(
             x, np.where(near, shown, np.nan), color=colour, markevery=differs, gid="shown", **_SHOWN
         )
+
+
+def scale_counts(ax: Axes, top: float, usual: float) -> None:
+    """An axis of Betti numbers up to `top`. It is logarithmic above 1 if the layers that reach so
+    high would flatten the `usual` ones."""
+    if top < _DWARFING * max(usual, 4):
+        ax.set_ylim(-0.07 * top, 1.09 * top)
+        ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        return
+    ax.set_yscale("symlog", linthresh=1, linscale=0.4)
+    ax.yaxis.set_minor_locator(NullLocator())
+    ticks = [0, *(n * 10**power for power in range(6) for n in (1, 3) if n * 10**power <= top)]
+    ax.set_yticks(ticks, [f"{tick:,}" for tick in ticks])
+    ax.set_ylim(-0.4, 1.3 * top)
 
 
 def counts_key(figure: Figure) -> dict[str, Line2D]:
@@ -147,11 +162,10 @@ def _draw_numbers(ax: Axes, report: Report, label: Any) -> None:
         for i, kind in enumerate(kinds):
             share = i / len(kinds), (i + 1) / len(kinds)
             ax.axvspan(depth - 0.5, depth + 0.5, *share, zorder=0, gid=kind, **_STEPS[kind])
-    top = max(betti.max(), shown.max(), 2)
-    ax.set(ylim=(-0.08 * top, 1.1 * top), ylabel="Betti number")
+    scale_counts(ax, max(betti.max(), shown.max(), 2), np.median(betti.max(axis=1)))
+    ax.set_ylabel("Betti number")
     if len(report.classes) > 1:
         ax.set_title(plain(report.class_name(label), 46), loc="left", weight="bold")
-    ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 
 
 def _draw_lifelines(ax: Axes, report: Report, label: Any) -> None:
