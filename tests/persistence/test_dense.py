@@ -12,11 +12,11 @@ import bettilens as bl
 from bettilens._util.parallel import row_runner
 from bettilens.geometry import distances
 from bettilens.geometry.triangle import Triangle
+from bettilens.persistence.filtration import graph_of
 from bettilens.persistence.kernel import dense, pairing
 from bettilens.persistence.kernel.births import possible_births
 from bettilens.persistence.kernel.lengths import NEVER, measure
 from bettilens.persistence.kernel.sparse import GraphHomology
-from bettilens.persistence.rips import graph_of
 
 CLOUDS = {
     "blobs": lambda n, g: g.normal(size=(n, 40)) + 12 * np.eye(40)[g.integers(5, size=n)],

@@ -2,6 +2,7 @@ import gudhi
 import numpy as np
 import pytest
 import torch
+from known_barcodes import awkward_distances, by_gudhi, ordered
 from ripser import ripser
 from scipy.sparse import coo_array
 from scipy.spatial.distance import pdist, squareform
@@ -11,42 +12,11 @@ import bettilens as bl
 from bettilens.geometry.graphs import components
 from bettilens.geometry.metrics import all_distances
 from bettilens.geometry.triangle import Triangle
+from bettilens.persistence.filtration import graph_of
 from bettilens.persistence.kernel.sparse import GraphHomology
-from bettilens.persistence.rips import graph_of
 
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)
 TWELVE = ring(np.arange(12) * np.pi / 6)
-
-
-def ordered(bars):
-    bars = np.array(bars, float).reshape(-1, 2)
-    bars = bars[bars[:, 1] > bars[:, 0]]
-    return bars[np.lexsort(bars.T)]
-
-
-def by_gudhi(distances, maxdim, cutoff=np.inf):
-    rips = gudhi.RipsComplex(distance_matrix=distances, max_edge_length=min(cutoff, 1e300))
-    tree = rips.create_simplex_tree(max_dimension=maxdim + 1)
-    tree.compute_persistence(homology_coeff_field=2, persistence_dim_max=True)
-    return [ordered(tree.persistence_intervals_in_dimension(dim)) for dim in range(maxdim + 1)]
-
-
-def awkward_distances(seed, n):
-    """Clouds, ties, duplicates, near ties, absent edges and distances that are no metric."""
-    g = np.random.default_rng(seed)
-    pairs = n * (n - 1) // 2
-    condensed = [
-        lambda: pdist(g.normal(size=(n, g.integers(1, 9)))),
-        lambda: pdist(g.integers(4, size=(n, 3))),
-        lambda: pdist(g.standard_cauchy((n, 2))),
-        lambda: pdist(ring(angles(n, g))[g.integers(n, size=n)]),
-        lambda: g.uniform(size=pairs),
-        lambda: g.integers(6, size=pairs).astype(float),
-        lambda: 1 + g.integers(1000, size=pairs) * 2.0**-52,
-        lambda: np.where(g.uniform(size=pairs) < 0.7, np.inf, g.uniform(size=pairs)),
-        lambda: pdist(g.normal(size=(n, 2)) + 20 * g.integers(3, size=(n, 2))),
-    ][seed % 9]()
-    return squareform(condensed, checks=False)
 
 
 @pytest.mark.parametrize("seed", range(135))
@@ -213,10 +183,10 @@ def test_isometry_order_and_the_stability_theorem(seed):
 def test_a_job_halved_between_processes_gives_the_same_voids(monkeypatch):
     g = np.random.default_rng(0)
     points = np.r_[shell(60, 3, g), shell(70, 3, g) + 9]
-    expected = bl.barcode(points, 2, cutoff=3)
+    expected = bl.barcode(points, 2, cutoff=3, coeff=3)
     monkeypatch.setattr("bettilens.persistence.libraries._SHORT_JOB", 0)
     monkeypatch.setattr("bettilens.persistence.libraries._LONG_JOB", 0)
-    assert bl.barcode(points, 2, cutoff=3) == expected
+    assert bl.barcode(points, 2, cutoff=3, coeff=3) == expected
     assert expected.betti(1.3)[2] == 2
 
 
@@ -249,4 +219,4 @@ def test_too_many_edges_are_refused_before_all_are_measured(monkeypatch):
 
     monkeypatch.setattr("bettilens.persistence.rips.all_distances", measure)
     with pytest.raises(ValueError, match=r"edges are too many.*lower the cutoff"):
-        bl.barcode(shell(10_000, 3, np.random.default_rng(0)), 2, cutoff=0.5)
+        bl.barcode(shell(20_000, 3, np.random.default_rng(0)), 2, cutoff=1)

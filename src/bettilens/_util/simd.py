@@ -115,6 +115,11 @@ def highest(builder: Any, word: Any) -> Any:
     return builder.sub(_WORD(63), builder.ctlz(word, ir.Constant(ir.IntType(1), 0)))
 
 
+@_instruction(types.int64, 1)
+def bit_count(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
 @_instruction(types.int64, 2)
 def prefetch(builder: Any, array: Any, index: Any) -> Any:
     """Start fetching the cache line of `array[index]`."""

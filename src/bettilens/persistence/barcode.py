@@ -28,7 +28,7 @@ class Barcode(SameData):
         edges: Set only by `barcode`. For each dimension, a `(k, 2, 2)` array of row numbers:
             `edges[dim][i, 0]` is the pair of points whose edge begins bar i, and `edges[dim][i, 1]`
             the pair that ends it. Both are -1 where there is none, as at a component's birth. Of
-            several equally long edges, H2 and other `coeff`s name any one.
+            several equally long edges, H3 and above, and other `coeff`s, name any one.
     """
 
     bars: tuple[np.ndarray, ...]

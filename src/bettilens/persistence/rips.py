@@ -11,13 +11,17 @@ from bettilens.geometry.metrics import all_distances, check_metric
 from bettilens.geometry.precomputed import as_distances, as_graph, point_count
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.barcode import Barcode, longest_first
+from bettilens.persistence.filtration import graph_of
 from bettilens.persistence.kernel.dense import dense_bars
-from bettilens.persistence.kernel.sparse import GraphHomology
+from bettilens.persistence.kernel.sparse import GraphHomology, ends_at
+from bettilens.persistence.kernel.voids import GraphVoids
 from bettilens.persistence.libraries import MAX_EDGES as MAX_LIBRARY_EDGES
 from bettilens.persistence.libraries import library_bars
 
-# The most points for each `maxdim`. With a cutoff, H2 is limited by its edges instead.
-MAX_POINTS = (30_000, 30_000, 2_000, 300, 120, 70)
+# The most points for each `maxdim`, and for loops and voids over other fields. With a cutoff, or a
+# sparse matrix, dimensions up to 2 are limited by their edges instead.
+MAX_POINTS = (30_000, 30_000, 7_500, 300, 120, 70)
+MAX_POINTS_IN_OTHER_FIELDS = 2_000
 # Distances that we compute are this accurate, so a shorter bar cannot be told from none.
 _TOLERANCE = 1e-12
 _MOST_THREADS = 4  # beyond that, the pairing and the memory's speed are the limit
@@ -60,29 +64,23 @@ def barcode(
         raise ValueError(f"coeff must be a prime; got {coeff}")
     threads = min(core_count(n_jobs), _MOST_THREADS)
     check_metric(metric, "precomputed")
-    first = 2 if coeff == 2 else 1  # the first dimension that our own kernel cannot do
-    own, given = min(maxdim, first - 1), metric == "precomputed"
-    hardness = max(maxdim, 2) if maxdim >= first else maxdim
-
+    own, given = min(maxdim, 2 if coeff == 2 else 0), metric == "precomputed"
     sparse = given and checks.is_sparse(points)
     points = points if given else checks.as_points(points)
     n = point_count(np.shape(points)) if given else len(points)
-    check_size(n, hardness if maxdim > 2 or (np.isinf(cutoff) and not sparse) else 0)
+    check_size(n, maxdim if maxdim > 2 or (np.isinf(cutoff) and not sparse) else 0, coeff)
 
     if sparse:
-        homology = GraphHomology(graph := as_graph(points).up_to(cutoff))
-        bars, edges = [homology.components, homology.loops][: own + 1], homology.edges()[: own + 1]
+        bars, edges = _graph_bars(as_graph(points).up_to(cutoff), own, maxdim, coeff)
+    elif maxdim == own < 2:
+        cloud = as_distances(points, threads) if given else points
+        bars, edges = dense_bars(_distances(cloud, metric, threads), cutoff, maxdim, threads)
     else:
         cloud = as_distances(points, threads) if given else points
-        if maxdim >= first:
-            check_edges_ahead(cloud, metric, cutoff, hardness)
-        distances = cloud if isinstance(cloud, Triangle) else all_distances(cloud, metric, threads)
-        if maxdim >= first:
-            graph = graph_of(distances, cutoff, MAX_LIBRARY_EDGES)
-        bars, edges = dense_bars(distances, cutoff, own, threads)
-    if maxdim >= first:
-        bars += library_bars(graph, first, maxdim, coeff)
-        edges += [_edges_of_length(each, graph) for each in bars[first:]]
+        limit = MAX_EDGES if maxdim == own else MAX_LIBRARY_EDGES
+        check_edges_ahead(cloud, metric, cutoff, limit=limit)
+        graph = graph_of(_distances(cloud, metric, threads), cutoff, limit)
+        bars, edges = _graph_bars(graph, own, maxdim, coeff)
     orders = [longest_first(each, 0.0 if given else _TOLERANCE) for each in bars]
     return Barcode(_in_order(bars, orders), cutoff, edges=_in_order(edges, orders))
 
@@ -91,27 +89,45 @@ def _in_order(arrays: list[np.ndarray], orders: list[np.ndarray]) -> tuple[np.nd
     return tuple(array.take(order, axis=0) for array, order in zip(arrays, orders, strict=True))
 
 
-def _edges_of_length(bars: np.ndarray, graph: Graph) -> np.ndarray:
-    pairs = np.r_[np.c_[graph.u, graph.v], [[-1, -1]]].astype(np.int64)
-    return pairs[np.searchsorted(graph.lengths, bars)]
+def _distances(cloud: np.ndarray | Triangle, metric: str, threads: int) -> Triangle:
+    return cloud if isinstance(cloud, Triangle) else all_distances(cloud, metric, threads)
 
 
-def check_size(n: int, maxdim: int) -> None:
-    if n > MAX_POINTS[maxdim]:
-        way_out = "set a cutoff, " if maxdim == 2 else ""
+def _graph_bars(
+    graph: Graph, own: int, maxdim: int, coeff: int
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Bars and their edges: from our kernel up to dimension `own`, and from a library above it."""
+    higher = library_bars(graph, own + 1, maxdim, coeff) if maxdim > own else []
+    homology = GraphHomology(graph)
+    bars, edges = [homology.components, homology.loops][: own + 1], homology.edges()[: own + 1]
+    if own == 2:
+        voids = GraphVoids(graph, homology)
+        bars, edges = [*bars, voids.bars], [*edges, voids.edges()]
+    times = [np.where(np.isinf(each), -1, graph.lengths.searchsorted(each)) for each in higher]
+    return bars + higher, edges + [ends_at(graph, each) for each in times]
+
+
+def check_size(n: int, maxdim: int, coeff: int = 2) -> None:
+    other_field = coeff != 2 and maxdim in (1, 2)
+    limit = MAX_POINTS_IN_OTHER_FIELDS if other_field else MAX_POINTS[maxdim]
+    if n > limit:
+        way_out = "set a cutoff, " if other_field or maxdim == 2 else ""
         raise ValueError(
-            f"{n:,} points are too many for this exact barcode; the limit is "
-            f"{MAX_POINTS[maxdim]:,}. Take a subsample, {way_out}or call betti, read or analyze "
-            "with their default settings, which take any number"
+            f"{n:,} points are too many for this exact barcode; the limit is {limit:,}. Take a "
+            f"subsample, {way_out}or call betti, read or analyze with their default settings, "
+            "which take any number"
         )
 
 
 def check_edges_ahead(
-    points: np.ndarray | Triangle, metric: str, cutoff: float, maxdim: int
+    points: np.ndarray | Triangle,
+    metric: str,
+    cutoff: float,
+    maxdim: int = 0,
+    limit: int = MAX_EDGES,
 ) -> None:
     """Refuse far too many edges under a cutoff, judging by a sample, before all are measured."""
     n = points.n if isinstance(points, Triangle) else len(points)
-    limit = MAX_LIBRARY_EDGES if maxdim >= 2 else MAX_EDGES
     if n * (n - 1) // 2 <= limit:
         return
     rows = np.random.default_rng(0).choice(n, _SAMPLE, replace=False)
@@ -124,18 +140,3 @@ def check_edges_ahead(
     edges = len(graph_of(sample, cutoff).u) * n * (n - 1) // (_SAMPLE * (_SAMPLE - 1))
     if edges > _SAMPLING_ERROR * limit:
         check_edges(round(edges, -5), limit)
-
-
-def graph_of(distances: Triangle, cutoff: float, limit: int = MAX_EDGES) -> Graph:
-    """The edges that matter: up to the cutoff, or until one point is joined to all others."""
-    rows, farthest = [distances.row(u) for u in range(distances.n)], np.zeros(distances.n)
-    for i, row in enumerate(rows):
-        farthest[i] = row.max(initial=farthest[i])
-        np.maximum(farthest[i + 1 :], row, out=farthest[i + 1 :])
-    end = min(cutoff, farthest.min(), np.finfo(float).max)
-    counts = [int(np.count_nonzero(row <= end)) for row in rows]
-    check_edges(sum(counts), limit)
-    u = np.repeat(np.arange(len(rows)), counts)
-    v = u + 1 + np.concatenate([np.flatnonzero(row <= end) for row in rows])
-    order = np.argsort(lengths := distances.at(u, v), kind="stable")
-    return Graph(len(rows), u[order], v[order], lengths[order])

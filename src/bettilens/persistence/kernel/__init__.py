@@ -1,1 +1,1 @@
-"""Exact H0 and H1 of a flag filtration, compiled with numba."""
+"""Exact H0, H1 and H2 of a flag filtration, compiled with numba."""

@@ -31,7 +31,7 @@ from bettilens.persistence.kernel.edge_queue import (
 from bettilens.persistence.kernel.lengths import NEVER, Lengths, index_of, measure
 from bettilens.persistence.kernel.lunes import Complex, find_lune, insert
 from bettilens.persistence.kernel.marks import home_slot, refresh
-from bettilens.persistence.kernel.pairing import ALIVE, FULL, Pairing, connected, open_loops
+from bettilens.persistence.kernel.pairing import ALIVE, FULL, Pairing, connected, living
 
 _VISITS_PER_CALL = 1 << 17
 _FINISHED, _PAUSED, _CROWDED = range(3)
@@ -48,7 +48,7 @@ def dense_bars(
         with row_runner(n, threads) as by_rows:
             pairing = _pair(*measure(distances, cutoff, by_rows), maxdim, by_rows)
         times[: len(pairing.merges), 1] = pairing.merges
-        times = np.concatenate([times, pairing.loops])
+        times = np.concatenate([times, pairing.intervals])
     bars, edges = np.empty(times.shape), np.empty((*times.shape, 2), np.int64)
     _decode(times, distances, bars, edges)
     return [bars[:n], bars[n:]][: maxdim + 1], [edges[:n], edges[n:]][: maxdim + 1]
@@ -72,7 +72,7 @@ def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) ->
     add_loops(band.after)
     births, birth_levels = possible_births(lengths, by_rows)
     level, taken, deaths = -1, 0, 0
-    while level < NEVER - 1 and (taken < len(births) or open_loops(edges.pairing)):
+    while level < NEVER - 1 and (taken < len(births) or living(edges.pairing)):
         if deaths < edges.pairing.deaths:
             deaths = edges.pairing.deaths
             refresh(edges.marks, edges.pairing)
@@ -99,7 +99,7 @@ def _visit(edges: Complex, queue: EdgeQueue, lengths: Lengths, band: Band) -> in
     n, words = edges.rows.shape
     for _ in range(_VISITS_PER_CALL):
         item = due(queue, lengths)
-        if item == NOTHING or not (births_left(queue) or open_loops(edges.pairing)):
+        if item == NOTHING or not (births_left(queue) or living(edges.pairing)):
             return _FINISHED
         if room(queue) < 2 * n:
             return _CROWDED
@@ -107,14 +107,14 @@ def _visit(edges: Complex, queue: EdgeQueue, lengths: Lengths, band: Band) -> in
         u, v = ends(item >> 1)
         plain = marked = NONE
         may_be_born = item & 1
-        if may_be_born or open_loops(edges.pairing):
+        if may_be_born or living(edges.pairing):
             plain, marked = find_lune(edges, u, v, 0, words)
         if may_be_born or marked != NONE:
             if plain == NONE and (marked != NONE or connected(edges.pairing, u, v)):
                 plain = _expose_lune(edges, queue, lengths, band, u, v)
             if insert(edges, u, v, 0, words, plain, marked, item >> 1) == FULL:
                 return FULL
-            if not open_loops(edges.pairing):
+            if not living(edges.pairing):
                 cancel(queue, band.unseen)
         else:
             flip(edges.rows, u, v)

@@ -15,7 +15,7 @@ import numpy as np
 
 from bettilens._util.jit import inlined, inlined_early
 from bettilens._util.simd import WORDS, both, either, load, occupied, store, without
-from bettilens.persistence.kernel.bitrows import NONE, flip, later_word, vertex_in
+from bettilens.persistence.kernel.bitrows import NONE, edge_of, flip, later_word, vertex_in
 from bettilens.persistence.kernel.marks import Marks, class_of, is_full, mark
 from bettilens.persistence.kernel.pairing import FULL, Pairing, add, equate, join, must_pause
 
@@ -79,11 +79,14 @@ def _apart_from(edges: Complex, w: int, low: int, high: int) -> int:
 def insert(
     edges: Complex, u: int, v: int, low: int, high: int, plain: int, marked: int, time: int
 ) -> int:
-    """Add the edge last looked at. Returns its class, or `FULL`: then it can be tried again."""
+    """Add the edge last looked at. Returns its class, or `FULL`: then it can be tried again.
+
+    The cause of a loop's death is the pair of vertices whose paths differed.
+    """
     marks, pairing = edges.marks, edges.pairing
     if is_full(marks) or must_pause(pairing):
         return FULL
-    own, w = 0, plain
+    own, w, base = 0, plain, marked if plain == NONE else plain
     if plain == NONE and marked == NONE:
         own = join(pairing, u, v, time)
     while marked != NONE and own != FULL:
@@ -93,7 +96,7 @@ def insert(
             break
         path = add(pairing, class_of(marks, pairing, u, w), class_of(marks, pairing, w, v))
         if path != own:
-            own = equate(pairing, own, path, time) if known else path
+            own = equate(pairing, own, path, time, edge_of(base, w)) if known else path
     if own > 0:
         mark(marks, u, v, own)
     if own != FULL:

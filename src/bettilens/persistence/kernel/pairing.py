@@ -1,7 +1,8 @@
-"""The algebra that pairs the births and deaths of components and loops.
+"""The algebra that pairs the births and deaths of components, loops and voids.
 
 Each edge that starts a loop is a generator, and a class is a set of generators. When a triangle's
-boundary is not zero, its youngest generator dies, and then stands for the sum of the others.
+boundary is not zero, its youngest generator dies, and then stands for the sum of the others. Voids
+have a pairing of their own, in which triangles are generators and tetrahedra end them.
 
 A class is a record in one pool of integers: its length, then its entries. Record 0 is zero. An
 entry is the number of a group of 32 generators and then a bit for each, since in high dimension a
@@ -20,7 +21,7 @@ FULL = -1  # in place of a record: return to Python, call `renewed`, and try aga
 # Columns of the generators' table. A dead generator's sum is kept as it was at its death, and also
 # brought up to date as the generators in it die; its stamp is the count of deaths at that time.
 # The last two are a stack for `_expanded`.
-_BIRTH, _DEATH, _SUM, _SUM_AT_DEATH, _STAMP, _FRAME, _CHECKED, _COLUMNS = range(8)
+_BIRTH, _DEATH, _CAUSE, _SUM, _SUM_AT_DEATH, _STAMP, _FRAME, _CHECKED, _COLUMNS = range(9)
 _DEAD, _TOTAL = range(2)  # columns of the groups' table
 _USED, _BORN, _DIED, _MERGED, _WORK = range(5)  # counters
 _WORK_PER_CALL = 1 << 26
@@ -31,7 +32,7 @@ _MEMBERS = (1 << _GROUP) - 1
 
 
 class Pairing(NamedTuple):
-    """The births and deaths so far. A time is any number by which the caller knows an edge."""
+    """The births and deaths so far. A time is any number by which the caller knows a simplex."""
 
     parents: np.ndarray
     merge_times: np.ndarray
@@ -52,13 +53,13 @@ class Pairing(NamedTuple):
         if must_pause(self):
             self.counters[_WORK] = 0
             return self
-        if self.counters[_BORN] + 1 == len(self.generators):
-            generators, groups = (_longer(t, 2 * len(t)) for t in (self.generators, self.groups))
+        if self.counters[_BORN] + len(self.parents) >= len(self.generators):
+            generators, groups = (longer(t, 2 * len(t)) for t in (self.generators, self.groups))
             return self._replace(generators=generators, groups=groups)
         for size in _POOL_SIZES:
             if size > len(self.pool):
-                return self._replace(pool=_longer(self.pool, size))
-        raise MemoryError("this filtration holds too many open loops; use fewer points")
+                return self._replace(pool=longer(self.pool, size))
+        raise MemoryError("this filtration holds too many open loops or voids; use fewer points")
 
     @property
     def deaths(self) -> int:
@@ -70,27 +71,47 @@ class Pairing(NamedTuple):
         return self.merge_times[: self.counters[_MERGED]]
 
     @property
-    def loops(self) -> np.ndarray:
-        """For each loop, the times at which it started and ended, or `ALIVE`."""
-        return self.generators[: self.counters[_BORN], :_SUM]
+    def intervals(self) -> np.ndarray:
+        """For each generator, the times of its birth and of its death, or `ALIVE`."""
+        return self.generators[: self.counters[_BORN], :_CAUSE]
+
+    @property
+    def causes(self) -> np.ndarray:
+        """For each dead generator, what `equate` was told of the simplex that ended it."""
+        return self.generators[: self.counters[_BORN], _CAUSE]
+
+    def revived(self, chosen: np.ndarray) -> "Pairing":
+        """A copy in which the `chosen` generators never died, so that classes still show them."""
+        generators, groups = self.generators.copy(), self.groups.copy()
+        generators[:, _SUM], generators[:, _STAMP] = generators[:, _SUM_AT_DEATH], -1
+        np.bitwise_and.at(groups[:, _DEAD], chosen // _GROUP, ~(1 << chosen % _GROUP))
+        pool, counters = self.pool.copy(), self.counters.copy()
+        return self._replace(generators=generators, groups=groups, pool=pool, counters=counters)
+
+    def trimmed(self) -> "Pairing":
+        """A view without the room that is not in use."""
+        rows = self.counters[_BORN] + 1
+        generators, groups = self.generators[:rows], self.groups[: rows // _GROUP + 1]
+        pool = self.pool[: self.counters[_USED]]
+        return self._replace(generators=generators, groups=groups, pool=pool)
 
     def cocycles(self, records: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        """The cocycles of the `chosen` rows of `loops`, on classes from when those were open.
+        """The cocycles of the `chosen` generators, on classes from when those were alive.
 
-        The result has a row for each record and a bit for each chosen loop.
+        The result is a mask with a row for each record and a column for each chosen generator.
         """
-        values = np.zeros((len(self.loops), len(chosen) // 64 + 1), np.int64)
+        values = np.zeros((len(self.intervals), len(chosen) // 64 + 1), np.int64)
         bits = np.arange(len(chosen))
         values[chosen, bits // 64] = 1 << bits % 64
-        others = np.flatnonzero(~values.any(axis=1) & (self.loops[:, _DEATH] != ALIVE))
+        others = np.flatnonzero(~values.any(axis=1) & (self.intervals[:, _DEATH] != ALIVE))
         _evaluate(self.generators[others, _SUM_AT_DEATH], self.pool, values, values, others)
         evaluated = np.zeros((len(records), values.shape[1]), np.int64)
         rows = np.flatnonzero(records)
         _evaluate(records[rows].astype(np.int64), self.pool, values, evaluated, rows)
-        return evaluated
+        return np.unpackbits(evaluated.view(np.uint8), 1, len(chosen), "little").view(bool)
 
 
-def _longer(table: np.ndarray, rows: int) -> np.ndarray:
+def longer(table: np.ndarray, rows: int) -> np.ndarray:
     larger = np.zeros((rows, *table.shape[1:]), table.dtype)
     larger[: len(table)] = table
     return larger
@@ -116,7 +137,7 @@ def _evaluate(
 
 
 @inlined
-def open_loops(pairing: Pairing) -> int:
+def living(pairing: Pairing) -> int:
     return pairing.counters[_BORN] - pairing.counters[_DIED]
 
 
@@ -124,6 +145,20 @@ def open_loops(pairing: Pairing) -> int:
 def must_pause(pairing: Pairing) -> bool:
     """Whether it is time to listen for Ctrl-C. With large classes a few edges can take seconds."""
     return pairing.counters[_WORK] > _WORK_PER_CALL
+
+
+@inlined
+def charge(pairing: Pairing, work: int) -> None:
+    """Count other work towards the next pause, in units of about a nanosecond."""
+    pairing.counters[_WORK] += work
+
+
+@inlined
+def eldest(pairing: Pairing, start: int) -> tuple[int, int]:
+    """The first living generator from `start` on, and the time of its birth."""
+    while pairing.generators[start, _DEATH] != ALIVE:
+        start += 1
+    return start, pairing.generators[start, _BIRTH]
 
 
 @inlined
@@ -142,16 +177,27 @@ def connected(pairing: Pairing, u: int, v: int) -> bool:
 @inlined
 def join(pairing: Pairing, u: int, v: int, time: int) -> int:
     """The class of an edge in no triangle: zero if it joins two components, or a new one."""
-    generators, pool, counters = pairing.generators, pairing.pool, pairing.counters
     a, b = _root(pairing.parents, u), _root(pairing.parents, v)
-    if a != b:
-        pairing.parents[a] = b
-        pairing.merge_times[counters[_MERGED]] = time
-        counters[_MERGED] += 1
-        return 0
+    if a == b:
+        return new_generator(pairing, time) if has_room(pairing, 1) else FULL
+    pairing.parents[a] = b
+    pairing.merge_times[pairing.counters[_MERGED]] = time
+    pairing.counters[_MERGED] += 1
+    return 0
+
+
+@inlined
+def has_room(pairing: Pairing, births: int) -> bool:
+    """Whether this many generators fit, which is at most one for each vertex."""
+    used, born = pairing.counters[_USED], pairing.counters[_BORN]
+    return used + 2 * births <= len(pairing.pool) and born + births < len(pairing.generators)
+
+
+@inlined
+def new_generator(pairing: Pairing, time: int) -> int:
+    """Returns the class that holds it alone."""
+    generators, pool, counters = pairing.generators, pairing.pool, pairing.counters
     record, born = counters[_USED], counters[_BORN]
-    if record + 2 > len(pool) or born + 1 == len(generators):
-        return FULL
     pool[record], pool[record + 1] = 1, born // _GROUP << _GROUP | 1 << born % _GROUP
     generators[born, _BIRTH], generators[born, _DEATH] = time, ALIVE
     counters[_USED] += 2
@@ -160,8 +206,8 @@ def join(pairing: Pairing, u: int, v: int, time: int) -> int:
 
 
 @inner
-def equate(pairing: Pairing, first: int, second: int, time: int) -> int:
-    """Make two classes equal, which ends a loop unless they already are. Returns that class."""
+def equate(pairing: Pairing, first: int, second: int, time: int, cause: int) -> int:
+    """Make two classes equal, which ends a bar unless they already are. Returns that class."""
     generators, pool, counters = pairing.generators, pairing.pool, pairing.counters
     boundary = add(pairing, first, second)
     if boundary == 0:
@@ -181,6 +227,7 @@ def equate(pairing: Pairing, first: int, second: int, time: int) -> int:
     youngest = _first_of(last) + bit
     pairing.groups[last >> _GROUP, _DEAD] |= 1 << bit
     generators[youngest, _DEATH], generators[youngest, _STAMP] = time, counters[_DIED]
+    generators[youngest, _CAUSE] = cause
     generators[youngest, _SUM] = generators[youngest, _SUM_AT_DEATH] = record if length else 0
     return add(pairing, first, 0)
 

@@ -5,9 +5,9 @@ import numpy as np
 from bettilens._util.jit import bare_kernel
 from bettilens._util.simd import WORDS
 from bettilens.geometry.graphs import Graph, components
-from bettilens.persistence.kernel.bitrows import add_loops, no_edges
+from bettilens.persistence.kernel.bitrows import VERTEX_BITS, add_loops, no_edges
 from bettilens.persistence.kernel.lunes import Complex, find_lune, insert
-from bettilens.persistence.kernel.pairing import FULL
+from bettilens.persistence.kernel.pairing import ALIVE, FULL
 
 _EDGES_PER_CALL = 1 << 16
 
@@ -22,7 +22,7 @@ class GraphHomology:
     """
 
     def __init__(self, graph: Graph) -> None:
-        u, v = graph.u.astype(np.int64), graph.v.astype(np.int64)
+        u, v = (np.require(each, np.int32, ["C", "W"]) for each in (graph.u, graph.v))
         edges, spans = Complex.start(*no_edges(graph.n, 2)), np.tile([graph.n, 0], (graph.n, 1))
         add_loops(edges.rows)
         self._classes, added = np.empty(len(u), np.int32), 0
@@ -34,16 +34,15 @@ class GraphHomology:
         self._graph, self._pairing = graph, (pairing := edges.pairing)
         self.components = np.c_[np.zeros(graph.n), np.full(graph.n, np.inf)]
         self.components[: len(pairing.merges), 1] = graph.lengths[pairing.merges]
-        self.loops = np.append(graph.lengths, np.inf)[pairing.loops]  # ALIVE is -1
-        self.births = pairing.loops[:, 0]
+        self.loops = lengths_at(graph, pairing.intervals)
+        self.births = pairing.intervals[:, 0]
 
     def edges(self) -> list[np.ndarray]:
         """For H0 and H1, the edges that begin and end each bar, as in `Barcode.edges`."""
         graph, merges = self._graph, self._pairing.merges
-        pairs = np.r_[np.c_[graph.u, graph.v], [[-1, -1]]].astype(np.int64)
-        joins = np.full((graph.n, 2), -1)
+        joins = np.full((graph.n, 2), ALIVE)
         joins[: len(merges), 1] = merges
-        return [pairs[joins], pairs[self._pairing.loops]]
+        return [ends_at(graph, joins), ends_at(graph, self._pairing.intervals)]
 
     def labels(self, scale: float) -> np.ndarray:
         """The component of each vertex at `scale`, numbered as their bars are: longest first.
@@ -68,9 +67,29 @@ class GraphHomology:
         """
         if len(chosen) == 0:
             return np.zeros((edges, 0), bool)
-        words = self._pairing.cocycles(self._classes[:edges], chosen)
-        bits = np.unpackbits(words.view(np.uint8), axis=1, count=len(chosen), bitorder="little")
-        return bits.astype(bool)
+        return self._pairing.cocycles(self._classes[:edges], chosen)
+
+    def squares(self) -> np.ndarray:
+        """What ended the loops, in order. A row has the positions of a loop's first and last edge,
+        and two vertices that make a square with the ends of the last."""
+        intervals, causes = self._pairing.intervals, self._pairing.causes
+        (dead,) = np.nonzero(intervals[:, 1] != ALIVE)
+        dead = dead[np.argsort(intervals[dead, 1], kind="stable")]
+        return np.column_stack([intervals[dead], *np.divmod(causes[dead], 1 << VERTEX_BITS)])
+
+
+def lengths_at(graph: Graph, times: np.ndarray) -> np.ndarray:
+    """The lengths of the edges at these positions, and infinity for `ALIVE`."""
+    if len(graph.u) == 0:
+        return np.full(times.shape, np.inf)
+    return np.where(times == ALIVE, np.inf, graph.lengths[times])
+
+
+def ends_at(graph: Graph, times: np.ndarray) -> np.ndarray:
+    """Their ends, along a new last axis, and -1 for `ALIVE`."""
+    pairs, real = np.full((*times.shape, 2), -1), times != ALIVE
+    pairs[real, 0], pairs[real, 1] = graph.u[times[real]], graph.v[times[real]]
+    return pairs
 
 
 @bare_kernel
@@ -85,7 +104,7 @@ def _insert_all(
 ) -> int:
     """Insert edges until the pairing is full. `spans` bounds the words that each row uses."""
     for index in range(first, stop):
-        u, v = us[index], vs[index]
+        u, v = np.int64(us[index]), np.int64(vs[index])
         low, high = max(spans[u, 0], spans[v, 0]), min(spans[u, 1], spans[v, 1])
         plain, marked = find_lune(edges, u, v, low, high)
         classes[index] = insert(edges, u, v, low, high, plain, marked, index)
