@@ -62,6 +62,11 @@ def _bits_before(cell: int, v: int) -> int:
 
 
 @inlined
+def ends_of(edges: Positions, edge: int) -> tuple[int, int]:
+    return int(np.int64(edges.u[edge])), int(np.int64(edges.v[edge]))
+
+
+@inlined
 def position(edges: Positions, a: int, b: int) -> int:
     u, v = min(a, b), max(a, b)
     at = _cell_of(edges.starts, u, v)

@@ -104,7 +104,7 @@ def _insert_all(
 ) -> int:
     """Insert edges until the pairing is full. `spans` bounds the words that each row uses."""
     for index in range(first, stop):
-        u, v = np.int64(us[index]), np.int64(vs[index])
+        u, v = int(np.int64(us[index])), int(np.int64(vs[index]))
         low, high = max(spans[u, 0], spans[v, 0]), min(spans[u, 1], spans[v, 1])
         plain, marked = find_lune(edges, u, v, low, high)
         classes[index] = insert(edges, u, v, low, high, plain, marked, index)

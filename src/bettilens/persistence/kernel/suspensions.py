@@ -25,7 +25,7 @@ from bettilens.persistence.kernel.pairing import (
     must_pause,
     new_generator,
 )
-from bettilens.persistence.kernel.positions import Positions
+from bettilens.persistence.kernel.positions import Positions, ends_of
 from bettilens.persistence.kernel.stars import (
     FREE,
     ROOT,
@@ -92,8 +92,8 @@ def _insert_all(graph: Growth, triangles: Triangles, pairing: Pairing) -> int:
     rows, counters, first, centres = graph.rows, graph.counters, triangles.first, triangles.centres
     lune = len(rows) - _LUNE
     for edge in range(counters[_ADDED], len(first) - 1):
-        counters[_ADDED], start = edge, np.int64(first[edge])
-        u, v = triangles.edges.u[edge], triangles.edges.v[edge]
+        counters[_ADDED], start = edge, int(np.int64(first[edge]))
+        u, v = ends_of(triangles.edges, edge)
         if must_pause(pairing) or start + len(graph.blocks) > len(centres):
             return FULL
         charge(pairing, 4 * _WORK)

@@ -15,7 +15,7 @@ from bettilens._util.simd import prefetch
 from bettilens.persistence.kernel.bitrows import VERTEX_BITS, VERTEX_MASK
 from bettilens.persistence.kernel.marks import home_slot
 from bettilens.persistence.kernel.pairing import FULL, Pairing, add, charge, longer, must_pause
-from bettilens.persistence.kernel.positions import Positions, position
+from bettilens.persistence.kernel.positions import Positions, ends_of, position
 from bettilens.persistence.kernel.stars import VERTEX
 
 HORIZON, _KNOWN, _DEEPEST = range(3)  # counters
@@ -54,7 +54,7 @@ class Triangles(NamedTuple):
         if 2 * self.counters[_KNOWN] <= len(self.known):
             return self
         horizon = self.counters[HORIZON]
-        self.counters[_KNOWN] = kept = np.count_nonzero(self.known[:, 0] >= horizon)
+        self.counters[_KNOWN] = kept = int(np.count_nonzero(self.known[:, 0] >= horizon))
         if kept > _MOST_KNOWN:
             raise MemoryError("this filtration holds too many open voids; use fewer points")
         known = np.zeros((max(4 * kept + _FIRST_ROOM, len(self.known) // 2), 2), np.int64)
@@ -137,9 +137,9 @@ def push(triangles: Triangles, depth: int, key: int) -> int:
 def push_other_faces(triangles: Triangles, depth: int, edge: int, x: int, w: int) -> int:
     """Push the faces that meet at `w`, of the tetrahedron that `x` and `w` make with an edge."""
     edges = triangles.edges
-    u, v, xw = edges.u[edge], edges.v[edge], position(edges, x, w)
+    xw = position(edges, x, w)
     depth = push(triangles, depth, edge << VERTEX_BITS | w)
-    for end in (u, v):
+    for end in ends_of(edges, edge):
         key = key_of(x, w, end, xw, position(edges, x, end), position(edges, w, end))
         depth = push(triangles, depth, key)
     return depth
