@@ -6,8 +6,9 @@ from classes import sphere_and_cube
 from scipy.spatial.distance import pdist
 
 from bettilens.estimation import overlap
-from bettilens.estimation.measures import WIDTH, dimension, narrowed
+from bettilens.estimation.measures import dimension
 from bettilens.estimation.overlap import find_overlap
+from bettilens.geometry.sketch import WIDTH, narrowed
 
 
 def by_every_draw(own, other, drawn):
@@ -69,3 +70,4 @@ def test_narrow_rows_keep_their_distances_in_any_company():
     assert narrowed(x).shape == (40, WIDTH)
     np.testing.assert_allclose(pdist(narrowed(x)), pdist(x), rtol=0.13)
     np.testing.assert_array_equal(narrowed(x[7:9]), narrowed(x)[7:9])
+    assert pdist(narrowed(np.eye(1500))).min() > 0.9

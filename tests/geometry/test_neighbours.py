@@ -4,9 +4,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from bettilens.geometry import neighbours
-from bettilens.geometry.graphs import adjacency, components
+from bettilens.geometry.graphs import Graph, adjacency, components
 from bettilens.geometry.sampling import distinct_rows
-from bettilens.geometry.tangents import alignments
+from bettilens.geometry.tangents import lengthen_sideways
+
+
+def scaled_graph(points, *options):
+    return Graph.of(len(points), *neighbours.scaled_edges(points, *options))
 
 
 @pytest.fixture(params=[(5, 1), (70, 2), (700, 6)])
@@ -22,9 +26,20 @@ def test_neighbours(points):
     np.testing.assert_allclose(distances, np.sort(every, axis=1)[:, 1:5])
 
 
+@pytest.mark.parametrize("k", [1, 7, 8, 40, 130])
+def test_any_number_of_neighbours_among_ties(k):
+    g = np.random.default_rng(k)
+    points, queries = g.integers(0, 4, (130, 3)) * 1.0, g.integers(-2, 6, (50, 3)) * 1.0
+    distances, near = neighbours.nearest(points, queries, k)
+    every = cdist(queries, points)
+    np.testing.assert_allclose(distances, np.sort(every, axis=1)[:, :k])
+    np.testing.assert_allclose(distances, np.take_along_axis(every, near, 1))
+    assert all(len(set(row)) == k for row in near)
+
+
 def test_scaled_graph(points):
     radii = np.random.default_rng(1).lognormal(size=len(points))
-    graph = neighbours.scaled_graph(points, radii, 4.0)
+    graph = scaled_graph(points, radii, 4.0)
     scaled = cdist(points, points) / np.sqrt(np.outer(radii, radii))
     assert sorted(zip(graph.u, graph.v, strict=True)) == list(
         zip(*np.nonzero(np.triu(scaled <= 4, 1)), strict=True)
@@ -34,7 +49,7 @@ def test_scaled_graph(points):
 
 def test_edges_between_groups_only(points):
     radii, groups = np.ones(len(points)), np.arange(len(points)) % 3
-    every, between = (neighbours.scaled_graph(points, radii, 2.0, g) for g in (None, groups))
+    every, between = (scaled_graph(points, radii, 2.0, g) for g in (None, groups))
     apart = groups[every.u] != groups[every.v]
     assert set(zip(between.u, between.v, strict=True)) == set(
         zip(every.u[apart], every.v[apart], strict=True)
@@ -42,12 +57,12 @@ def test_edges_between_groups_only(points):
 
 
 def test_components_against_scipy(points):
-    graph = neighbours.scaled_graph(points, np.ones(len(points)), 0.7)
+    graph = scaled_graph(points, np.ones(len(points)), 0.7)
     expected = connected_components(adjacency(graph.n, graph.u, graph.v), directed=False)[1]
     np.testing.assert_array_equal(components(graph.n, graph.u, graph.v), expected)
 
 
-def test_alignments(points):
+def test_edges_across_the_cloud_are_lengthened(points):
     near = neighbours.neighbours(points, 4)[1]
     u, v = np.arange(len(points) - 1), np.arange(1, len(points))
 
@@ -56,8 +71,10 @@ def test_alignments(points):
         lengths = np.linalg.norm(steps, axis=2) * np.linalg.norm(edges, axis=2)
         return np.abs((steps * edges).sum(axis=2) / lengths).max(axis=1)
 
-    expected = np.maximum(best(u, v), best(v, u)).clip(max=0.9)
-    np.testing.assert_allclose(alignments(points, near, u, v, 0.9), expected)
+    lengths = np.where(u % 3, 2, 1).astype(np.float32)
+    expected = np.where(u % 3, 2 * 0.9 / np.maximum(best(u, v), best(v, u)).clip(max=0.9), 1)
+    lengthen_sideways(points, near, np.arange(len(points)), np.c_[u, v], lengths, 0.9)
+    np.testing.assert_allclose(lengths, expected, rtol=1e-4)
 
 
 def test_thinning_leaves_a_net(points):
@@ -72,3 +89,10 @@ def test_distinct_rows_tell_signs_apart_but_not_the_two_zeros():
     first, place = distinct_rows(points)
     assert len(first) == 6
     np.testing.assert_array_equal(points[first][place], points)
+
+
+def test_wide_rows_that_differ_in_one_column_are_distinct():
+    rows = np.eye(1000)[np.arange(1500) % 900]
+    first, number = distinct_rows(rows)
+    assert len(first) == 900
+    np.testing.assert_array_equal(rows[first][number], rows)

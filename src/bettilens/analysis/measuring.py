@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens.estimation.clusters import Peaks, find_clusters
-from bettilens.estimation.measures import SEPARATION_SAMPLE, dimension, narrowed, separation
+from bettilens.estimation.measures import SEPARATION_SAMPLE, dimension, separation
 from bettilens.estimation.overlap import Overlap, find_overlap
 from bettilens.geometry.distances import magnitude
 from bettilens.geometry.sampling import distinct_rows, spread_out
+from bettilens.geometry.sketch import narrowed
 
 MOST_OVERLAP_CLASSES = 1000  # the pairs of more would take gigabytes
 

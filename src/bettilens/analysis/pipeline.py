@@ -20,8 +20,9 @@ from bettilens.analysis.projection import align, project
 from bettilens.analysis.topology import Topology, find_topology
 from bettilens.estimation.circles.circle import Ring
 from bettilens.estimation.circles.find import class_rings
-from bettilens.estimation.measures import WIDTH, narrowed
 from bettilens.estimation.reading import MAX_ROWS
+from bettilens.geometry.sampling import ChosenRows, Rows
+from bettilens.geometry.sketch import WIDTH, narrowed
 from bettilens.representations import Representations
 from bettilens.results.metadata import Metadata
 from bettilens.results.report import Cell, Report, Settings
@@ -109,17 +110,13 @@ def _measure_layers(
 ) -> dict[str, _Measured]:
     originals = originals_of(given)
     names = list(dict.fromkeys(originals.values()))
-    jobs = ((_to_measure(given[name], rows), spans, rows) for name in names)
+    jobs = ((ChosenRows(given[name], rows), spans, rows) for name in names)
     found = dict(zip(names, run_all(_measure, jobs, n_jobs, "measuring", len(names)), strict=True))
     return {name: found[original] for name, original in originals.items()}
 
 
-def _to_measure(layer: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The chosen rows. Those of a wide layer are narrowed first, which spares a copy of it."""
-    return (narrowed(layer) if layer.shape[1] > 2 * WIDTH else layer)[rows]
-
-
-def _measure(layer: np.ndarray, spans: list[slice], rows: np.ndarray) -> _Measured:
+def _measure(chosen: Rows, spans: list[slice], rows: np.ndarray) -> _Measured:
+    layer = narrowed(chosen) if chosen.shape[1] > 2 * WIDTH else chosen[:]
     return _Measured(measure(layer, spans), class_rings(layer, spans, rows), project(layer))
 
 

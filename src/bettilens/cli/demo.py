@@ -47,8 +47,7 @@ def _run(args: argparse.Namespace) -> None:
         raise ValueError(f"--seed must be a whole number from 0 to 2**63 - 1; got {args.seed}")
     args.out.mkdir(parents=True, exist_ok=True)
     print(
-        f"Training {len(ACTIVATIONS)} small networks on each of {len(DATASETS)} data sets. "
-        "The first run also compiles the kernels.\n"
+        f"Training {len(ACTIVATIONS)} small networks on each of {len(DATASETS)} data sets.\n"
         "They differ only in two narrow layers, act1 and act3, and learn by plain cross-entropy.\n"
         "Each cell is (components, loops) for class 0, then class 1; ? marks an unsure number.",
         flush=True,

@@ -11,12 +11,12 @@ import numpy as np
 from bettilens._util.equality import SameData
 from bettilens._util.jit import inlined_early, kernel
 from bettilens.estimation.basins import NEIGHBOURS, Basins, commonest, vote
-from bettilens.estimation.measures import narrowed
 from bettilens.estimation.valleys import SETTLED, valley_p_value
 from bettilens.geometry.axes import principal_axes
 from bettilens.geometry.distances import magnitude
 from bettilens.geometry.neighbours import nearest, neighbours
 from bettilens.geometry.sampling import distinct_rows
+from bettilens.geometry.sketch import narrowed
 
 LEVEL = 0.01
 _AXES = 32
@@ -116,7 +116,9 @@ def _view(points: np.ndarray, fitted: int) -> np.ndarray:
     centred /= magnitude(centred)
     if centred.shape[1] > _AXES:
         centred -= centred[:fitted].mean(axis=0)
-        deviations, axes = principal_axes(centred[:fitted].astype(np.float32), _AXES + 1)
+        deviations, axes = principal_axes(
+            centred[:fitted].astype(np.float32, copy=False), _AXES + 1
+        )
         noise = deviations[_AXES] if len(deviations) > _AXES else 0
         kept = (deviations > 1e-6 * deviations[0])[:_AXES].nonzero()[0]
         # Where all axes are alike, none is noise.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from bettilens.estimation.scales import LARGE, LEAST_ROWS, quartile
-from bettilens.geometry.axes import principal_axes
+from bettilens.geometry.axes import principal_axes, principal_components
 from bettilens.geometry.neighbours import neighbours
 from bettilens.geometry.sampling import spread_out
 
@@ -27,7 +27,7 @@ def centre(points: np.ndarray) -> np.ndarray:
     """Centre points in place. Returns a column of weights that pull far outliers in."""
     weights = np.ones(len(points))
     for _ in range(ROUNDS // 2):
-        points -= weights @ points / weights.sum()
+        points -= (weights / weights.sum()).astype(points.dtype) @ points
         weights = _pull_in(np.sqrt(np.einsum("ij,ij->i", points, points)))
         if weights.min() == 1:
             break
@@ -40,15 +40,18 @@ def as_given(points: np.ndarray, grain: float) -> np.ndarray:
     Directions in which the points vary by less than `grain` are left out. What lies beyond the
     leading directions is mixed at random into a few more, so that no part of the cloud is lost.
     """
-    weights = centre(points)
-    deviations, axes = principal_axes(points * weights if weights.min() < 1 else points, WIDTH)
-    axes = axes[:, : max(np.count_nonzero(deviations > grain + RESOLUTION * deviations[0]), 1)]
-    if axes.shape[1] == WIDTH < points.shape[1]:
-        mix = np.random.default_rng(0).normal(size=(len(axes), NARROW)) / (2 * np.sqrt(NARROW))
-        if 2 * deviations[-1] > deviations[0]:
-            axes = np.linalg.qr(np.c_[hollow_columns(points), axes])[0][:, :WIDTH]
-        axes = np.c_[axes, mix - axes @ (axes.T @ mix)]
-    return points @ axes
+    weights = centre(points).astype(points.dtype)
+    pulled_in = points * weights if weights.min() < 1 else points
+    deviations, axes, given = principal_components(pulled_in, WIDTH)
+    rank = max(np.count_nonzero(deviations > grain + RESOLUTION * deviations[0]), 1)
+    given = given[:, :rank] / weights
+    if not rank == WIDTH < points.shape[1]:
+        return given
+    if 2 * deviations[-1] > deviations[0] and (hollow := hollow_columns(points)).size:
+        axes = np.linalg.qr(np.c_[hollow, axes])[0][:, :WIDTH]
+        given = points @ axes.astype(points.dtype)
+    mix = np.random.default_rng(0).normal(size=(len(axes), NARROW)) / (2 * np.sqrt(NARROW))
+    return np.c_[given, points @ mix.astype(points.dtype) - given @ (axes.T @ mix)]
 
 
 def hollow_columns(points: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bettilens.estimation.coordinates import RESOLUTION, as_given, centre
 from bettilens.estimation.scales import LARGE, LEAST_ROWS, PROBES, neighbour_count
+from bettilens.geometry.axes import EXACT_UP_TO
 from bettilens.geometry.distances import compact, magnitude
 from bettilens.geometry.neighbours import neighbours, thin
 from bettilens.geometry.sampling import distinct_rows, spread_out
@@ -18,7 +19,7 @@ class Cloud(NamedTuple):
     """Distinct points, in an order that no isometry and no order of the rows changes.
 
     Attributes:
-        points: Their float64 coordinates.
+        points: Their coordinates.
         given: The same points in the given view.
         mass: How many rows each stands for.
         point: For each row, the point that stands for it.
@@ -38,10 +39,14 @@ def merge_copies(rows: np.ndarray, project: bool) -> Cloud:
     """The distinct points of finite rows. Unless `project`, the given view keeps every column."""
     first, distinct = distinct_rows(rows)
     # Inner products are the cheaper form of a few rows of a wide layer.
-    if len(first) < min(rows.shape[1] / 2, 2 * LARGE):
-        points = compact(rows[first])
+    points = rows[first]
+    if len(first) < min(rows.shape[1] / 2, EXACT_UP_TO if project else 2 * LARGE):
+        points = compact(points)
     else:
-        points = np.divide(rows[first], magnitude(rows), dtype=np.float64)
+        # A large cloud stays in its own float type, in which its principal axes are found.
+        large = project and min(points.shape) > EXACT_UP_TO
+        points = points.astype(points.dtype if large else np.float64, copy=False)
+        points /= points.dtype.type(magnitude(points))
     centre(points)
     order = np.argsort(np.einsum("ij,ij->i", points, points), kind="stable")
     points, distinct = points[order], np.argsort(order)[distinct]

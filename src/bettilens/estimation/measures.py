@@ -1,33 +1,15 @@
-"""The dimension of a class, its separation from the rest, and the coordinates for measures."""
+"""The dimension of a class, and its separation from the rest."""
 
 import numpy as np
 
 from bettilens.geometry.distances import cross_distances, magnitude
 from bettilens.geometry.neighbours import nearest
 
-WIDTH = 521  # a prime, so that no period of a feature map lines up with it
 _SAMPLE = 2048  # rows among which neighbours are sought
 _QUERIES = 64
 _NEIGHBOURS = 16
 SEPARATION_SAMPLE = 1024
 _SEPARATION_QUERIES = 128
-
-
-def narrowed(points: np.ndarray) -> np.ndarray:
-    """Rows of at most `WIDTH` columns, at the same distances to about 3%.
-
-    Wider rows are cut into blocks, which are added up with fixed random signs. The map does not
-    depend on the data, so a row's image is the same in any company.
-    """
-    n, width = points.shape
-    if width <= WIDTH:
-        return points
-    signs = np.random.default_rng(0).choice([-1, 1], width).astype(points.dtype)
-    whole = width - width % WIDTH
-    blocks = points[:, :whole].reshape(n, -1, WIDTH)
-    image = np.einsum("nbk,bk->nk", blocks, signs[:whole].reshape(-1, WIDTH))
-    image[:, : width - whole] += points[:, whole:] * signs[whole:]
-    return image
 
 
 def dimension(points: np.ndarray) -> float:

@@ -22,9 +22,9 @@ from bettilens.estimation.scales import (
     neighbour_count,
 )
 from bettilens.geometry.graphs import Graph, components
-from bettilens.geometry.neighbours import nearest, neighbours, scaled_graph, thin
+from bettilens.geometry.neighbours import nearest, neighbours, scaled_edges, thin
 from bettilens.geometry.sampling import spread_out
-from bettilens.geometry.tangents import alignments
+from bettilens.geometry.tangents import lengthen_sideways
 
 HIGH_DIMENSION_POINTS = 2500  # the sample from which a cloud of high local dimension is read
 THINNING = 0.1  # points within this share of the local radius are one vertex
@@ -225,16 +225,12 @@ class View:
         Chance leaves gaps along a curve or a sheet, never across it. So past one radius, an edge
         that leaves the cloud sideways at both ends counts as longer.
         """
-        graph = scaled_graph(self.inliers[chosen], self.scales.radii[chosen], cutoff, groups)
-        first = np.searchsorted(graph.lengths, 1, "right")
-        u, v = chosen[graph.u[first:]], chosen[graph.v[first:]]
+        pairs, lengths = scaled_edges(
+            self.inliers[chosen], self.scales.radii[chosen], cutoff, groups
+        )
         along = ALONG / np.sqrt(self.dimension)
-        cosines = alignments(self.inliers, self.scales.lists.near, u, v, along)
-        if cosines.min(initial=along) == along:
-            return graph
-        graph.lengths[first:] *= along / cosines.clip(np.finfo(float).eps)
-        order = np.argsort(graph.lengths, kind="stable")
-        return Graph(graph.n, graph.u[order], graph.v[order], graph.lengths[order]).up_to(cutoff)
+        lengthen_sideways(self.inliers, self.scales.lists.near, chosen, pairs, lengths, along)
+        return Graph.of(len(chosen), pairs, lengths).up_to(cutoff)
 
 
 def _power(gap: float) -> float:

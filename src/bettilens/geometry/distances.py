@@ -150,7 +150,7 @@ def compact(points: np.ndarray) -> np.ndarray:
 
 def cross_distances(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Distances from a few queries to many points, good enough for summary measures."""
-    scale, dtype = magnitude(queries), np.float64 if points.shape[1] <= 512 else points.dtype
+    scale, dtype = magnitude(queries), np.float64 if points.shape[1] < 512 else points.dtype
     a, b = (np.divide(side, scale, dtype=dtype) for side in (queries, points))
     b -= a[0]
     a -= a[0].copy()

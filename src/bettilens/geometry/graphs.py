@@ -60,10 +60,20 @@ class Graph:
     v: np.ndarray
     lengths: np.ndarray
 
+    @classmethod
+    def of(cls, n: int, pairs: np.ndarray, lengths: np.ndarray) -> "Graph":
+        """From pairs in any order, and their lengths in float32."""
+        keys = lengths.view(np.int32).astype(np.int64) << 32  # length and position sort as one
+        keys |= np.arange(len(keys))
+        keys.sort()
+        lengths = (keys >> 32).astype(np.int32).view(np.float32).astype(np.float64)
+        a, b = pairs.take(keys & 0xFFFFFFFF, axis=0).T
+        return cls(n, np.minimum(a, b), np.maximum(a, b), lengths)
+
     @property
     def degrees(self) -> np.ndarray:
         return np.bincount(self.u, minlength=self.n) + np.bincount(self.v, minlength=self.n)
 
     def up_to(self, scale: float) -> "Graph":
-        count = np.searchsorted(self.lengths, scale, side="right")
+        count = self.lengths.searchsorted(scale, side="right")
         return Graph(self.n, *(part[:count].copy() for part in (self.u, self.v, self.lengths)))

@@ -6,20 +6,27 @@ import numpy as np
 
 from bettilens._util.jit import kernel
 
+_TELLING = 64
+
 
 class ChosenRows:
     """Indexes like `array[rows]`, and copies only what is asked for."""
 
-    def __init__(self, array: np.ndarray, rows: np.ndarray) -> None:
-        self._array, self._rows = array, rows
-        self.shape, self.dtype = (len(rows), array.shape[1]), array.dtype
+    def __init__(self, array: "Rows", rows: np.ndarray | slice) -> None:
+        if isinstance(array, ChosenRows):
+            array, rows = array.array, array.rows[rows]
+        self.array: np.ndarray = array
+        self.rows: np.ndarray = (
+            np.arange(*rows.indices(len(array))) if isinstance(rows, slice) else rows
+        )
+        self.shape, self.dtype = (len(self.rows), array.shape[1]), array.dtype
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     def __getitem__(self, key: Any) -> np.ndarray:
         first, *rest = key if isinstance(key, tuple) else (key,)
-        return self._array[self._rows[first], *rest]
+        return self.array[self.rows[first], *rest]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[:],)  # another process needs only these rows
@@ -39,7 +46,14 @@ def distinct_rows(points: Rows) -> tuple[np.ndarray, np.ndarray]:
 
     The list's order depends on the values alone.
     """
-    _, first, number = np.unique(row_hashes(points), return_index=True, return_inverse=True)
+    if points.shape[1] <= 4 * _TELLING:
+        hashes = row_hashes(points)
+    else:  # a few columns tell most rows apart
+        hashes = row_hashes(points[:, :: points.shape[1] // _TELLING | 1])
+        _, number, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+        if len(tied := np.flatnonzero(counts[number] > 1)):
+            hashes[tied] = row_hashes(ChosenRows(points, tied))
+    _, first, number = np.unique(hashes, return_index=True, return_inverse=True)
     return first, number
 
 

@@ -2,28 +2,44 @@
 
 import numpy as np
 
-from bettilens._util.jit import summing_kernel
+from bettilens._util.jit import kernel
+from bettilens._util.simd import WORDS
+from bettilens._util.simd_search import largest_product
 
 
-@summing_kernel
-def alignments(
-    points: np.ndarray, near: np.ndarray, u: np.ndarray, v: np.ndarray, enough: float
-) -> np.ndarray:
-    """For each edge `(u, v)`, the largest cosine between its line and a step from either end to
-    one of the further half of that end's neighbours. The search stops at `enough`."""
-    out, k = np.empty(len(u)), near.shape[1]
-    for i in range(len(u)):
-        best = 0.0
-        for j in range(2 * (k - k // 2)):
-            x = u[i] if j & 1 else v[i]
-            y, z = u[i] + v[i] - x, near[x, k - 1 - j // 2]
-            product, edge, step = 0.0, 0.0, 0.0
-            for axis in range(points.shape[1]):
-                a, b = points[y, axis] - points[x, axis], points[z, axis] - points[x, axis]
-                product, edge, step = product + a * b, edge + a * a, step + b * b
-            if step > 0:
-                best = max(best, product * product / (edge * step))
-            if best >= enough * enough:
-                break
-        out[i] = min(np.sqrt(best), enough)
-    return out
+@kernel
+def lengthen_sideways(
+    points: np.ndarray,
+    near: np.ndarray,
+    chosen: np.ndarray,
+    pairs: np.ndarray,
+    lengths: np.ndarray,
+    along: float,
+) -> None:
+    """Multiply each length above 1 by the factor by which the edge's cosine is short of `along`.
+
+    That cosine is the largest between the edge's line and a step from either end to one of the
+    further half of that end's neighbours. `pairs` index into `chosen`, and that into `points`.
+    """
+    k, width = near.shape[1], points.shape[1]
+    steps, edge = np.zeros((len(chosen), width, WORDS), np.float32), np.empty(width, np.float32)
+    for vertex in range(len(chosen)):
+        x = chosen[vertex]
+        for j in range(min(k - k // 2, WORDS)):
+            z, square = near[x, k - 1 - j], 0.0
+            for axis in range(width):
+                square += (points[z, axis] - points[x, axis]) ** 2
+            unit = 1 / np.sqrt(square) if square > 0 else 0.0
+            for axis in range(width):
+                steps[vertex, axis, j] = (points[z, axis] - points[x, axis]) * unit
+    for i in range(len(pairs)):
+        if lengths[i] > 1:
+            u, v, square = pairs[i, 0], pairs[i, 1], 0.0
+            for axis in range(width):
+                edge[axis] = step = points[chosen[v], axis] - points[chosen[u], axis]
+                square += step * step
+            enough = along * np.sqrt(square)
+            best = largest_product(steps, u * width * WORDS, edge, width)
+            if best < enough:
+                best = max(best, largest_product(steps, v * width * WORDS, edge, width))
+                lengths[i] *= enough / min(best, enough)

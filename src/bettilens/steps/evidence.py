@@ -16,7 +16,8 @@ from bettilens.estimation.reading import Reading
 from bettilens.estimation.scales import chance_gap
 from bettilens.geometry.distances import pair_distances
 from bettilens.geometry.graphs import adjacency
-from bettilens.geometry.sampling import spread_out
+from bettilens.geometry.sampling import ChosenRows, spread_out
+from bettilens.geometry.sketch import narrowed
 from bettilens.steps.records import Transition, Unit
 from bettilens.steps.skeleton import DETOUR, Skeleton
 from bettilens.steps.step import STEEP, Step
@@ -40,7 +41,8 @@ class _Motion:
     """How a step moved the neighbours of one class, and which rows became neighbours."""
 
     def __init__(self, step: Step, rows: slice, before: Reading, after: Reading) -> None:
-        self.x, self.y = x, y = step.x[rows], step.y[rows]
+        self.x, self.y = ChosenRows(step.x, rows), ChosenRows(step.y, rows)
+        x, y = narrowed(self.x), narrowed(self.y)
         self.old, self.new = old, new = before.neighbourhoods, after.neighbourhoods
         self.edges = _edges(old)
         self.lengths = pair_distances(x, self.edges)
@@ -210,10 +212,11 @@ def _coincident(old: Neighbourhoods, new: Neighbourhoods) -> np.ndarray:
 
 def _glued(step: Step, motion: _Motion, rounded: np.ndarray) -> tuple[np.ndarray, list[Unit]]:
     """The pairs of rows that were glued, and the units that glued them."""
-    x, y, old, new, close = motion.x, motion.y, motion.old, motion.new, motion.close
+    old, new, close = motion.old, motion.new, motion.close
     same = motion.same[~np.isin(motion.same, rounded).any(axis=1)]
     if len(same) + len(close) == 0 or step.one_to_one:
         return same[:0], []
+    x, y = motion.x[:], motion.y[:]
     # Rounding alone joins neighbours where the slope is slight. That is glue only if it reaches
     # beyond a neighbourhood, or if a true flat or a fold accounts for it.
     sure = (_gaps(old, same) > FAR) & (pair_distances(y, same) == 0)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from bettilens.geometry.distances import cross_distances, pair_distances
-from bettilens.geometry.sampling import Rows, distinct_rows, spread_out
+from bettilens.geometry.sampling import ChosenRows, Rows, distinct_rows, spread_out
 from bettilens.steps.activation import Activation
 from bettilens.steps.program import Program
 from bettilens.steps.step import Step
@@ -66,7 +66,7 @@ class KnownStep(Step):
             return True
         # It may still lose nothing of these rows, which only a straight step's arrays can show.
         straight = all(self.program.nodes[index].straight for index in self._nodes)
-        return straight and Step(self.x, self.y).one_to_one
+        return straight and self._keeps_rows_apart()
 
     def exact(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not self.program.affords(len(rows), [self.target]):
@@ -75,7 +75,7 @@ class KnownStep(Step):
         return values[self._cores[0]], values[self._cores[1]]
 
     def coincidences(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        pairs = _newly_equal(self.x[rows], self.y[rows])
+        pairs = _newly_equal(ChosenRows(self.x, rows), ChosenRows(self.y, rows))
         involved = np.unique(pairs)
         if not len(pairs) or self.loses_nothing:
             return pairs[:0], involved
@@ -133,9 +133,9 @@ class KnownStep(Step):
         return pairs[~apart(self.own_input(pairs.reshape(-1, pairs.shape[2])))]
 
 
-def _newly_equal(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _newly_equal(x: Rows, y: Rows) -> np.ndarray:
     """Each row with the first that it equals in `y`, where the two differ in `x`."""
     first, place = distinct_rows(y)
     pairs = np.c_[np.arange(len(y)), first[place]]
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    return pairs[pair_distances(x, pairs) > 0]
+    return pairs[pair_distances(x[:], pairs) > 0] if len(pairs) else pairs

@@ -108,6 +108,9 @@ class Step:
 
     @cached_property
     def one_to_one(self) -> bool:
+        return self._keeps_rows_apart()
+
+    def _keeps_rows_apart(self) -> bool:
         if self._units is not None and not (self._units[0].any() or self._units[1].any()):
             return True
         return self._gains is not None and bool(self._gains[-1] > _ROUNDING * self._gains[0])
