@@ -49,7 +49,7 @@ def test_a_report_is_made_and_holds_together(seed, tmp_path):
     report.save(tmp_path / "report.npz")
     assert bl.load(tmp_path / "report.npz") == report
     for label in report.classes:
-        assert report.surviving("layer0", label) == report.betti("layer0", label)[:2]
+        assert report.surviving("layer0", label) == report.betti("layer0", label)
         for layer, source in report.sources.items():
             now, before = report.betti(layer, label), report.betti(source, label)
             assert now[0] >= 1

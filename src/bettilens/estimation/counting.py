@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
+from bettilens.estimation.voids import Voids
 from bettilens.geometry.graphs import Graph
 from bettilens.persistence.barcode import longest_first
 from bettilens.persistence.kernel.sparse import GraphHomology
-from bettilens.persistence.libraries import library_bars
+from bettilens.persistence.kernel.voids import GraphVoids
 
 # The axis of every locally scaled barcode. Neighbours are joined by 1, chance gaps close before
 # SCALE, and the filtration stops at CUTOFF.
@@ -26,6 +27,7 @@ class Count(NamedTuple):
         counted: For each dimension, a mask of the bars that count.
         component: For each vertex, the counted bar of H0 whose component it lies in.
         edges, cocycles, births: As in `Reading`.
+        voids: The counted voids, if they were asked for, in a complex of their own.
     """
 
     bars: list[np.ndarray]
@@ -34,6 +36,7 @@ class Count(NamedTuple):
     edges: Graph
     cocycles: np.ndarray
     births: np.ndarray
+    voids: Voids | None = None
 
     @property
     def betti(self) -> tuple[int, ...]:
@@ -54,11 +57,12 @@ def count(graph: Graph, scale: float = SCALE, life: float = LIFE) -> Count:
 
 def with_voids(found: Count, graph: Graph, scale: float = SCALE, life: float = LIFE) -> Count:
     """Add the voids of `graph`, which may be a coarser one."""
-    (bars,) = library_bars(graph, 2, 2)
-    bars = bars[longest_first(bars, TOLERANCE)]
-    return found._replace(
-        bars=[*found.bars, bars], counted=[*found.counted, _spans(bars, scale, life)]
-    )
+    homology = GraphVoids(graph)
+    order = longest_first(homology.bars, TOLERANCE)
+    counted = _spans(bars := homology.bars[order], scale, life)
+    last = np.nextafter(bars[counted, 1].min(initial=np.inf), 0)
+    voids = Voids(graph.up_to(last), homology.cycles(order[counted]))
+    return found._replace(bars=[*found.bars, bars], counted=[*found.counted, counted], voids=voids)
 
 
 def side_by_side(counts: list[Count], deaths: list[float]) -> tuple[Count, list[np.ndarray]]:
@@ -82,22 +86,35 @@ def side_by_side(counts: list[Count], deaths: list[float]) -> tuple[Count, list[
         origins.append(np.repeat(np.arange(len(counts)), sizes)[chosen])
         orders.append((np.cumsum(mask) - 1)[chosen])
 
-    def joined(arrays: list[np.ndarray], sizes: list[int]) -> np.ndarray:
-        shifted = zip(arrays, _starts(sizes).tolist(), strict=True)
-        return np.concatenate([each + start for each, start in shifted])
-
     graphs = [each.edges for each in counts]
-    vertices, lengths = [each.n for each in graphs], np.concatenate([g.lengths for g in graphs])
-    order = np.argsort(lengths, kind="stable")
-    u, v = joined([g.u for g in graphs], vertices), joined([g.v for g in graphs], vertices)
-    births = joined([each.births for each in counts], [len(g.u) for g in graphs])[orders[1]]
-    component = joined([each.component for each in counts], [each.betti[0] for each in counts])
+    edges, order = _disjoint_union(graphs)
+    births = _joined([each.births for each in counts], [len(g.u) for g in graphs])[orders[1]]
+    component = _joined([each.component for each in counts], [each.betti[0] for each in counts])
+    component = np.argsort(orders[0])[component]
     cocycles = block_diag(*(each.cocycles for each in counts))[:, orders[1]][order]
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
-    edges = Graph(sum(vertices), u[order], v[order], lengths[order])
-    component = np.argsort(orders[0])[component]
-    return Count(bars, counted, component, edges, cocycles, position[births]), origins
+    whole = Count(bars, counted, component, edges, cocycles, position[births])
+    if parts := [each.voids for each in counts if each.voids]:
+        graphs = [each.edges for each in parts]
+        starts = _starts([each.n for each in graphs])
+        surfaces = [s + i for each, i in zip(parts, starts, strict=True) for s in each.surfaces]
+        voids = Voids(_disjoint_union(graphs)[0], [surfaces[i] for i in orders[2]])
+        whole = whole._replace(voids=voids)
+    return whole, origins
+
+
+def _disjoint_union(graphs: list[Graph]) -> tuple[Graph, np.ndarray]:
+    """One graph, and for each of its edges the position among those of all the graphs."""
+    sizes, lengths = [each.n for each in graphs], np.concatenate([g.lengths for g in graphs])
+    order = np.argsort(lengths, kind="stable")
+    u, v = _joined([g.u for g in graphs], sizes), _joined([g.v for g in graphs], sizes)
+    return Graph(sum(sizes), u[order], v[order], lengths[order]), order
+
+
+def _joined(arrays: list[np.ndarray], sizes: list[int]) -> np.ndarray:
+    shifted = zip(arrays, _starts(sizes).tolist(), strict=True)
+    return np.concatenate([each + start for each, start in shifted])
 
 
 def _starts(sizes: list[int]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Betti numbers with no scale to choose, and how sure each one is. See docs/method.md."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,15 @@ from bettilens.estimation.neighbourhoods import Neighbourhoods, first_rows, gath
 from bettilens.estimation.parts import Part, find_parts
 from bettilens.estimation.scales import HIGH_DIMENSION, chance_gap
 from bettilens.estimation.view import Complex, View
+from bettilens.estimation.voids import Voids
 from bettilens.geometry import metrics
 from bettilens.geometry.embedding import embed
 from bettilens.geometry.graphs import Graph
 from bettilens.geometry.precomputed import as_distances, as_graph
 from bettilens.geometry.sampling import distinct_rows, sample_rows
 from bettilens.persistence.barcode import Barcode
-from bettilens.persistence.rips import check_edges_ahead, check_size, graph_of
+from bettilens.persistence.filtration import graph_of
+from bettilens.persistence.rips import check_edges_ahead, check_size
 
 __all__ = [
     "MAX_DIM",
@@ -49,6 +51,14 @@ VOID_CROWD = 170  # the edges at a vertex inside a solid; H2 costs their cube
 VOID_POINTS = 500  # the sample from which the voids of a high-dimensional cloud are read
 
 
+class VoidComplex(NamedTuple):
+    """The counted voids, the vertex of each row in their complex, and one row at each vertex."""
+
+    voids: Voids
+    vertex: np.ndarray
+    rows: np.ndarray
+
+
 @dataclass(frozen=True)
 class Reading:
     """A cloud's barcode, with the complex in which its features were counted.
@@ -63,6 +73,7 @@ class Reading:
         cocycles: For each edge and each counted loop, whether the edge counts towards that loop.
             Summed modulo 2 along a cycle, it says which loops the cycle goes round.
         births: For each counted loop, the edge that closed it.
+        coarse: The complex in which voids were counted, if they were.
     """
 
     barcode: Barcode
@@ -73,6 +84,7 @@ class Reading:
     edges: Graph
     cocycles: np.ndarray
     births: np.ndarray
+    coarse: VoidComplex | None = None
 
 
 def betti(
@@ -127,10 +139,8 @@ def reading(points: np.ndarray, maxdim: int, metric: str, scale: float | None) -
     confidence = [min(part.confidence[dim] for part in parts) for dim in range(2)]
     if maxdim == 2:
         coarse = [_void_view(part.view) if part.view else None for part in parts]
-        graphs = [
-            v.thinned(VOID_THINNING, VOID_CROWD).graph if v else single_vertex() for v in coarse
-        ]
-        counts = list(map(with_voids, counts, graphs))
+        thinned = list(map(_void_complex, parts, coarse))
+        counts = [with_voids(each, own.graph) for each, own in zip(counts, thinned, strict=True)]
         voids = min(evidence.bars_margin(each.bars[2], 2) for each in counts)
         confidence.append(min(confidence[1], voids))
         found = replace(found, sampled=any(v and len(v.used) < len(v.points) for v in coarse))
@@ -149,11 +159,21 @@ def reading(points: np.ndarray, maxdim: int, metric: str, scale: float | None) -
         outliers=np.flatnonzero(found.outlier),
         views=tuple(views[:size]),
     )
+    firsts = first_rows(cloud)
+    vertex, heads = _vertices(parts, complexes)
+    result = _reading(barcode, found, vertex[found.inlier], firsts[heads], whole)
+    if whole.voids is None:
+        return result
+    vertex, heads = _vertices(parts, thinned)
+    return replace(result, coarse=VoidComplex(whole.voids, vertex[found.inlier], firsts[heads]))
+
+
+def _vertices(parts: list[Part], complexes: list[Complex]) -> tuple[np.ndarray, np.ndarray]:
+    """With the parts side by side, the vertex of each inlier, and a point at each vertex."""
     starts = np.cumsum([0] + [each.graph.n for each in complexes[:-1]])
-    vertex = np.concatenate([each.vertex + i for each, i in zip(complexes, starts, strict=True)])
+    vertex = [each.vertex + start for each, start in zip(complexes, starts, strict=True)]
     heads = [part.members[each.heads] for part, each in zip(parts, complexes, strict=True)]
-    rows = first_rows(cloud)[np.concatenate(heads)]
-    return _reading(barcode, found, vertex[found.inlier], rows, whole)
+    return np.concatenate(vertex), np.concatenate(heads)
 
 
 def _complex(part: Part) -> Complex:
@@ -166,6 +186,14 @@ def _void_view(view: View) -> View:
     if view.dimension < HIGH_DIMENSION:
         return view
     return View.of(view.name, view.points, view.mass, view.total, VOID_POINTS)
+
+
+def _void_complex(part: Part, view: View | None) -> Complex:
+    """The coarse complex of a part's `_void_view`, with a vertex for each of the part's inliers."""
+    if view is None or part.view is None:
+        return _complex(part)
+    thinned = view.thinned(VOID_THINNING, VOID_CROWD)
+    return thinned._replace(vertex=thinned.vertex[view.inlier[part.view.kept]])
 
 
 def _reading(
@@ -184,13 +212,13 @@ def _read_distances(data: Any, maxdim: int, scale: float | None) -> Barcode:
         return reading(embed(distances), maxdim, "auto", None).barcode
     if isinstance(distances, Graph):
         return _count_exactly(distances.up_to(scale * LIFE), maxdim, scale)[0]
-    check_edges_ahead(distances, "precomputed", scale * LIFE, maxdim)
+    check_edges_ahead(distances, "precomputed", scale * LIFE)
     return _count_exactly(graph_of(distances, scale * LIFE), maxdim, scale)[0]
 
 
 def _at_fixed_scale(points: np.ndarray, maxdim: int, metric: str, scale: float) -> Reading:
     rows, vertex = distinct_rows(points)
-    check_edges_ahead(points[rows], metric, scale * LIFE, maxdim)
+    check_edges_ahead(points[rows], metric, scale * LIFE)
     if metric == "geodesic":
         graph = metrics.hop_graph(points[rows].astype(np.float64), scale * LIFE)
     else:
@@ -198,7 +226,8 @@ def _at_fixed_scale(points: np.ndarray, maxdim: int, metric: str, scale: float) 
         graph = graph_of(distances, scale * LIFE)
     barcode, whole = _count_exactly(graph, maxdim, scale)
     cloud = merge_copies(points, True)
-    return _reading(barcode, gather(cloud, *find_parts(cloud, True)), vertex, rows, whole)
+    result = _reading(barcode, gather(cloud, *find_parts(cloud, True)), vertex, rows, whole)
+    return replace(result, coarse=VoidComplex(whole.voids, vertex, rows)) if whole.voids else result
 
 
 def _count_exactly(graph: Graph, maxdim: int, scale: float) -> tuple[Barcode, Count]:

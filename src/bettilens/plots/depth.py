@@ -155,7 +155,7 @@ def _draw_numbers(ax: Axes, report: Report, label: Any) -> None:
         draw_shown(ax, aside, betti[:, dim], shown[:, dim], DIMENSIONS[dim])
         if dim < surviving.shape[1]:
             name = f"surviving {words.NOUNS[dim]}"
-            look: dict[str, Any] = {"lw": 5 - 2 * dim, "alpha": 0.3 + 0.15 * dim, "zorder": 1.5}
+            look: dict[str, Any] = {"lw": (5, 3, 2)[dim], "alpha": 0.3 + 0.15 * dim, "zorder": 1.5}
             ax.step(x, surviving[:, dim], where="mid", c=DIMENSIONS[dim], label=name, **look)
     for depth, layer in enumerate(report.layers):
         kinds = verdict_tags(report.transition(layer, label))

@@ -118,7 +118,7 @@ def _check_barcode(barcode: Barcode, settings: Settings, where: str) -> None:
         _need(bars.shape == (len(counted), 2) and 0 <= confidence <= 1, what)
         births, deaths = bars.T
         _need(((births >= 0) & (births < deaths)).all(), what)
-        # Not exactly the cutoff: the voids' bars come back rounded.
+        # Not exactly the cutoff: in a file of format 1 the voids' bars are rounded.
         _need(((bars <= barcode.cutoff * 1.001) | np.isinf(bars)).all(), what)
     _need(len(barcode[0]) > 0, what)
 
@@ -154,7 +154,7 @@ def _angles_fit(feature: Feature) -> bool:
 def _fits(feature: Feature, report: Report, index: int) -> bool:
     cells = report.cells
     return (
-        0 <= feature.dim <= min(report.settings.maxdim, 1)
+        0 <= feature.dim <= report.settings.maxdim
         and _angles_fit(feature)
         and (feature.view_layer is None or feature.view_layer in cells)
         and feature.born in cells

@@ -139,11 +139,11 @@ class Report(SameData):
         return self._cell(layer, label).transition
 
     def features(self, label: Any = None) -> tuple[Feature, ...]:
-        """The life story of each component and loop that a class ever shows."""
+        """The life story of each component, loop and void that a class ever shows."""
         return self.stories[self.class_index(label)]
 
     def surviving(self, layer: str, label: Any = None) -> tuple[int, ...]:
-        """How many of the first layer's components and loops are still distinct and open.
+        """How many of the first layer's components, loops and voids are still distinct and open.
 
         A step that loses nothing and cuts nothing ends no feature, even if it hides one from
         `betti`. The numbers never grow along any path through the model.
@@ -151,7 +151,8 @@ class Report(SameData):
         self._cell(layer, label)
         first = self.layers[0]
         dims = [f.dim for f in self.features(label) if f.born == first and layer in f.bars]
-        return tuple(dims.count(dim) for dim in range(min(self.settings.maxdim, 1) + 1))
+        followed = 1 if self.overlaps is None else MAX_DIM  # a file of format 1 follows no voids
+        return tuple(dims.count(dim) for dim in range(min(self.settings.maxdim, followed) + 1))
 
     def clusters(self, layer: str, label: Any = None) -> list[np.ndarray]:
         """The row numbers of each significant peak of a class's density, the largest first."""

@@ -12,8 +12,9 @@ import numpy as np
 from bettilens._util.errors import printable
 from bettilens.results.findings import class_findings, listing, percent
 from bettilens.results.table import mean_overlap
-from bettilens.results.verdicts import NOUNS, verdicts
+from bettilens.results.verdicts import verdicts
 from bettilens.steps.records import Shape, Transition
+from bettilens.tracking.feature import NOUNS
 
 if TYPE_CHECKING:
     from bettilens.results.report import Report

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from bettilens.steps.records import KINDS, Transition, Unit
-from bettilens.tracking.feature import Feature
+from bettilens.tracking.feature import NOUNS, Feature
 
 if TYPE_CHECKING:
     from bettilens.results.report import Report
-
-NOUNS = ("component", "loop", "void")
 
 _ENDINGS = {
     ("cut", "cut"): "cut {}",
@@ -20,7 +18,7 @@ _ENDINGS = {
     ("stretch", "cut"): "stretched {} apart",
     ("stretch", "merged"): "stretched {} out of sight",
 }
-_BIRTHS = {
+_BIRTHS = {  # by cause, for a component and for a loop or void
     ("cut", 0): "cut {new} off {whose}",
     ("cut", 1): "tore {new} open in {whose}",
     ("glue", 1): "glued {whose} into {new}",
@@ -78,7 +76,7 @@ def _deeds(
 ) -> Iterator[tuple[str | None, str]]:
     """What a step did to the features that the table counts, and the kind of each deed."""
     whose = report.class_name(label)
-    for dim in reversed(range(min(report.settings.maxdim, 1) + 1)):
+    for dim in reversed(range(len(report.surviving(layer, label)))):
         before, after = (_counted(report, end, label, dim) for end in (source, layer))
         if before is None or after is None:
             continue
@@ -94,7 +92,8 @@ def _deeds(
             what = _count(hidden, NOUNS[dim])
             yield None, f"hid {what} of {whose} from the sample, without ending any"
         for (kind, made), phrase in _BIRTHS.items():
-            if born := sum((f.born, f.born_by, f.dim) == (layer, kind, made) for f in new):
+            born = sum((f.born, f.born_by) == (layer, kind) for f in new)
+            if born and made == min(dim, 1):
                 more = f"more {NOUNS[dim]}" if len(after) > born else f"new {NOUNS[dim]}"
                 yield kind, phrase.format(whose=whose, new=_count(born, more))
         if back := sum(source in f.bars for f in new):

@@ -65,17 +65,13 @@ def true_shapes(
         known = source in nodes and node is not None
         steps = program.between(nodes[source], nodes[name]) if known else None
         if node in exact:
-            shapes[name] = _like(shown, exact[node].shape, (0, True))
+            shapes[name] = _like(shown, exact[node].shape)
             continue
         if steps is not None and all(map(program.embeds, steps)):
             evidence = "exact" if shapes[source].evidence == "exact" else "carried"
             shape = replace(shapes[source], evidence=evidence, sizes=())
         elif node and node in estimated:
-            unchanged = estimated[node].image is estimated[0].image
-            voids = (
-                (start.betti[-1], start.confident[-1]) if unchanged else (shown.betti[-1], False)
-            )
-            shape = replace(_like(shown, estimated[node].shape, voids), evidence="estimated")
+            shape = replace(_like(shown, estimated[node].shape), evidence="estimated")
             fallbacks |= {name: "estimated"} if exact else {}
         else:
             shape = shown
@@ -111,12 +107,11 @@ def _dimension(points: np.ndarray) -> float:
     return local_dimension(np.sort(distances, axis=1)[:, 1 : _NEIGHBOURS + 1])
 
 
-def _like(shown: Shape, shape: Shape, voids: tuple[int, bool]) -> Shape:
-    """A shape with as many dimensions as were asked for."""
+def _like(shown: Shape, shape: Shape) -> Shape:
+    """A shape with as many dimensions as were asked for. A curve's lacks voids, having none."""
     size = len(shown.betti)
     sizes = (*shape.sizes, np.empty(0))[:size] if shape.sizes else ()
-    betti, confident = (*shape.betti[:2], voids[0]), (*shape.confident[:2], voids[1])
-    return Shape(betti[:size], confident[:size], shape.evidence, sizes)
+    return Shape((*shape.betti, 0)[:size], (*shape.confident, True)[:size], shape.evidence, sizes)
 
 
 def _possible(shape: Shape, source: Shape, program: Program, steps: list[int]) -> Shape:

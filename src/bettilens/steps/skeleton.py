@@ -3,12 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
 from bettilens._util.jit import kernel
-from bettilens.estimation.reading import Reading
-from bettilens.geometry.graphs import adjacency
+from bettilens.estimation.reading import Reading, VoidComplex
+from bettilens.geometry.graphs import Graph, adjacency
 
 DETOUR = 4  # the most edges that may stand in for one that no longer holds
 
@@ -24,6 +25,17 @@ class Skeleton:
     def pairs(self) -> np.ndarray:
         """The edges, as two arrays of rows."""
         return self.reading.rows[np.array([self.reading.edges.u, self.reading.edges.v])]
+
+    @property
+    def coarse(self) -> VoidComplex:
+        assert self.reading.coarse, "voids were not read"
+        return self.reading.coarse
+
+    @cached_property
+    def coarse_pairs(self) -> np.ndarray:
+        """The edges of the complex for voids, as two arrays of rows."""
+        edges = self.coarse.voids.edges
+        return self.coarse.rows[np.array([edges.u, edges.v])]
 
     @cached_property
     def _arrows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -50,11 +62,13 @@ class Skeleton:
         while vertex != start:
             vertex = parents[vertex]
             cycle.append(vertex)
-        along = np.zeros(edges.n, bool)
-        along[cycle] = True
-        beside = along[edges.u] | along[edges.v]
-        along[edges.u[beside]] = along[edges.v[beside]] = True
-        return np.flatnonzero(along[self.reading.vertex]), self.reading.rows[cycle]
+        return np.flatnonzero(_along(edges, cycle)[self.reading.vertex]), self.reading.rows[cycle]
+
+    def void(self, index: int) -> np.ndarray:
+        """The rows round a counted void."""
+        voids, vertex, _ = self.coarse
+        edges = voids.edges.up_to(self.reading.barcode.scale or 0)
+        return np.flatnonzero(_along(edges, voids.surfaces[index])[vertex])
 
     @cached_property
     def _plain(self) -> csr_array:
@@ -62,6 +76,14 @@ class Skeleton:
         edges, plain = self.reading.edges, ~self.reading.cocycles.any(axis=1)
         u, v = edges.u[plain], edges.v[plain]
         return adjacency(edges.n, np.r_[u, v], np.r_[v, u])
+
+
+def _along(edges: Graph, vertices: ArrayLike) -> np.ndarray:
+    """A mask of some vertices and their neighbours."""
+    along = np.isin(np.arange(edges.n), vertices)
+    beside = along[edges.u] | along[edges.v]
+    along[edges.u[beside]] = along[edges.v[beside]] = True
+    return along
 
 
 @kernel

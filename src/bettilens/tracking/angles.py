@@ -21,7 +21,7 @@ def with_angles(features: list[Feature], readings: Mapping[str, Reading]) -> lis
             for name, bar in feature.bars.items()
             if name in readings and bar is not None
         ]
-        if feature.dim == 0 or not shown:
+        if feature.dim != 1 or not shown:
             return feature
         name, bar = shown[0]
         angles, view = coordinates(name)[np.count_nonzero(readings[name].barcode.counted[1][:bar])]

@@ -1,4 +1,4 @@
-"""The life story of a component or loop, as plain data."""
+"""The life story of a component, loop or void, as plain data."""
 
 from dataclasses import dataclass, field
 
@@ -6,15 +6,18 @@ import numpy as np
 
 from bettilens._util.equality import SameData
 
+NOUNS = ("component", "loop", "void")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Feature(SameData):
-    """The life story of one component or loop of a class.
+    """The life story of one component, loop or void of a class.
 
     Attributes:
         number: Its position in `report.features(label)`.
-        dim: 0 for a component, 1 for a loop.
-        rows: The rows of the component, or those along the loop, where it appeared.
+        dim: 0 for a component, 1 for a loop, 2 for a void.
+        rows: The rows of the component, or those along the loop or round the void, where
+            it appeared.
         cycle: For a loop, rows that go once round it, in order.
         born: The layer where it appeared.
         born_by: The kind of step that made it, or None in the first layer.
@@ -50,7 +53,7 @@ class Feature(SameData):
 
     @property
     def name(self) -> str:
-        return f"{('component', 'loop')[self.dim]} {self.number}"
+        return f"{NOUNS[self.dim]} {self.number}"
 
     def __repr__(self) -> str:
         start = f"made by {self.born_by} at" if self.born_by else "present in"

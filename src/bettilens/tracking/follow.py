@@ -1,10 +1,11 @@
-"""Follow each component and loop of one class from where it appears to where it ends, by the
-complexes in which each layer was read."""
+"""Follow each feature of one class from where it appears to where it ends, by the complexes in
+which each layer was read."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bettilens._util.bits import echelon
 from bettilens.estimation.reading import Reading
 from bettilens.steps.evidence import Verdict
 from bettilens.steps.records import Transition
@@ -14,10 +15,12 @@ from bettilens.tracking.induced import (
     Outcome,
     carry_components,
     carry_loops,
-    echelon,
-    loop_outcomes,
+    carry_voids,
+    cycle_outcomes,
     trunk_of,
 )
+
+_COARSE = 2  # the edges that one of a complex for voids can span
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def follow(readings: dict[str, Reading], verdicts: dict[str, Verdict]) -> list[F
         step = verdict.transition
         previous = None if step.source is None else states[step.source]
         state = _State(layer, [], {})
-        for dim in range(min(len(reading.barcode), 2)):
+        for dim in range(len(reading.barcode)):
             claims = Claims(dim, layer)
             for basis in previous.bases if previous else []:
                 if previous and basis.dim == dim:
@@ -99,7 +102,8 @@ def _advance(
     if basis.dim == 0:
         outcomes = _map_components(basis, previous, state.layer)
     else:
-        basis, outcomes = _map_loops(basis, previous.layer, step, state.layer)
+        mapped = _map_loops if basis.dim == 1 else _map_voids
+        basis, outcomes = mapped(basis, previous.layer, step, state.layer)
 
     endings = []
     for number, outcome in outcomes.items():
@@ -113,7 +117,7 @@ def _advance(
         if cause is None:
             state.bars[number] = bar
         else:
-            fate = outcome.fate or ("merged", "closed" if cause == "glue" else "cut")[feature.dim]
+            fate = outcome.fate or ("merged", "closed" if cause == "glue" else "cut")[basis.dim > 0]
             cause = cause if cause in step.kinds else None
             endings.append((number, {"ended_by": cause, "fate": fate, "merged_into": outcome.into}))
     if alive := basis.alive.intersection(state.bars):
@@ -185,8 +189,30 @@ def _map_loops(
         joined[apart], carried[apart] = layer.carry(old.pairs[:, apart], DETOUR)
         classes = carry_loops(old, cocycles, carried, basis.whole & joined)
 
-    outcomes = loop_outcomes(classes, basis.members, uncut, layer.sizes[1])
+    outcomes = cycle_outcomes(classes, basis.members, uncut, layer.sizes[1])
     return basis, {number: outcomes[number] for number in basis.members if number in basis.alive}
+
+
+def _map_voids(
+    basis: _Basis, source: Skeleton, step: Transition, layer: Skeleton
+) -> tuple[_Basis, dict[int, Outcome]]:
+    old = basis.layer
+    if len(step.torn):
+        pairs = old.coarse_pairs
+        at_a_tear = np.isin(pairs, step.torn).any(axis=0)
+        broke = ~layer.carry(pairs, _COARSE)[0] & (at_a_tear | source.carry(pairs, _COARSE)[0])
+        short = old.coarse.voids.edges.lengths <= old.reading.barcode.scale
+        basis = replace(basis, whole=basis.whole & short & ~broke)
+    classes = carry_voids(old, basis.columns, basis.whole, layer)
+    uncut = set(echelon(a for a, _ in classes))
+    shown = len(layer.coarse.voids.surfaces)
+    width = max((b for _, b in classes), default=0).bit_length()
+    outcomes = cycle_outcomes(classes, basis.members, uncut, width)
+    return basis, {
+        number: outcome._replace(image=outcome.image & ~(-1 << shown))
+        for number, outcome in outcomes.items()
+        if number in basis.alive
+    }
 
 
 def _start_features(
@@ -202,15 +228,18 @@ def _start_features(
                 (layer.reading.component == column) & ~layer.reading.neighbourhoods.outlier
             )
             cycle = rows[:0]
-        else:
+        elif dim == 1:
             rows, cycle = layer.loop(column)
+        else:
+            rows, cycle = layer.void(column), np.empty(0, np.int64)
         claims.owners[column] = number = len(features)
         state.bars[number] = bar
         features.append(Feature(number, dim, rows, cycle, name, _origin(dim, rows, step)))
     if len(features) > first:
         columns = sorted(claims.owners, key=claims.owners.__getitem__)
         members = [claims.owners[column] for column in columns]
-        born, whole = frozenset(range(first, len(features))), np.ones(layer.pairs.shape[1], bool)
+        pairs = layer.coarse_pairs if dim == 2 else layer.pairs
+        born, whole = frozenset(range(first, len(features))), np.ones(pairs.shape[1], bool)
         state.bases.append(_Basis(dim, layer, members, columns, born, whole))
 
 

@@ -1,16 +1,18 @@
-"""Say what the components and loops of one layer have become in a later one.
+"""Say what the components, loops and voids of one layer have become in a later one.
 
 Row i is the same sample in both, so each edge of the earlier layer is a pair of rows in the later.
 A cycle of edges that still hold has a class on each side. Those pairs of classes are all that
 there is to know: which loops still go round, which have closed, and which now agree.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from bettilens._util.bits import echelon, remainder
 from bettilens._util.jit import kernel
+from bettilens.estimation.voids import closed_surfaces
 from bettilens.geometry.graphs import components
 from bettilens.steps.images.image import CommonGraph
 from bettilens.steps.records import Transition
@@ -54,6 +56,30 @@ def carry_loops(
     return related_classes(CommonGraph(graph.n, graph.u[usable], graph.v[usable], *packed))
 
 
+def carry_voids(
+    old: Skeleton, columns: list[int], usable: np.ndarray, new: Skeleton
+) -> set[tuple[int, int]]:
+    """Pairs of classes, old and new, that span those of all surfaces in the `usable` old edges.
+
+    The old have a bit for each of `columns`. Past the bits of the new layer's voids, a surface that
+    is neither one of those nor filled in has a bit of its own.
+    """
+    voids, _, rows = old.coarse
+    surfaces, before = voids.surfaces, [1 << bit for bit in range(len(voids.surfaces))]
+    if not usable.all():
+        before = voids.classes_of(surfaces := closed_surfaces(voids.edges, usable))
+    kept = [i for i, bits in enumerate(before) if bits]
+    after = new.coarse.voids.enclosed_by([new.coarse.vertex[rows[surfaces[i]]] for i in kept])
+    shown = len(new.coarse.voids.surfaces)
+    return {
+        (
+            sum((before[i] >> column & 1) << bit for bit, column in enumerate(columns)),
+            bits or (not filled) << shown + place,
+        )
+        for place, (i, (bits, filled)) in enumerate(zip(kept, after, strict=True))
+    }
+
+
 def related_classes(graph: CommonGraph) -> set[tuple[int, int]]:
     """Pairs of classes, old and new, that span those of all the graph's cycles.
 
@@ -66,13 +92,13 @@ def related_classes(graph: CommonGraph) -> set[tuple[int, int]]:
     return {divmod(label, 1 << 8 * graph.old.shape[1])[::-1] for label in both}
 
 
-def loop_outcomes(
+def cycle_outcomes(
     classes: set[tuple[int, int]], members: list[int], uncut: set[int], shift: int
 ) -> dict[int, Outcome]:
-    """What became of each loop, given related classes. The old have a bit for each of `members`,
-    eldest first, and the new have `shift` bits."""
-    # With the old class in the high bits, a basis gives each loop's image. With the new class
-    # there, its smallest vectors are the sums of loops that have become zero.
+    """What became of each loop or void, given related classes. The old have a bit for each of
+    `members`, eldest first, and the new have `shift` bits."""
+    # With the old class in the high bits, a basis gives each one's image. With the new class
+    # there, its smallest vectors are the sums that have become zero.
     images = echelon(a << shift | b for a, b in sorted(classes))
     zeros = echelon(b << len(members) | a for a, b in sorted(classes))
     outcomes = {}
@@ -95,22 +121,6 @@ def trunk_of(steps: Mapping[str, Transition]) -> set[str]:
         trunk.add(name)
         name = steps[name].source or name
     return trunk
-
-
-def remainder(vector: int, basis: dict[int, int]) -> int:
-    """A vector less those of an echelon basis, until its highest bit is none of theirs."""
-    while vector and (top := vector.bit_length() - 1) in basis:
-        vector ^= basis[top]
-    return vector
-
-
-def echelon(vectors: Iterable[int], basis: dict[int, int] | None = None) -> dict[int, int]:
-    """A basis over Z/2, keyed by each vector's highest bit. Extends `basis` in place if given."""
-    basis = {} if basis is None else basis
-    for vector in vectors:
-        if rest := remainder(vector, basis):
-            basis[rest.bit_length() - 1] = rest
-    return basis
 
 
 @kernel

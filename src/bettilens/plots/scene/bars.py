@@ -22,7 +22,7 @@ class Bars:
     Attributes:
         sides: For each bar its left, low, right and high side.
         colours: A counted bar that is no feature is dark grey, and one not counted is pale.
-            Voids are not followed from layer to layer, and are black.
+            Voids that were not followed, in a file of format 1, are black.
         owners: For each bar the number of its feature or cluster, or -1.
         counted: A mask of the counted bars.
         hidden: For each dimension, the living features that have no bar.
@@ -38,13 +38,14 @@ class Bars:
 def feature_bars(tracks: Tracks, layer: str, noise: int = 24) -> Bars:
     barcode, living = tracks.report.barcode(layer, tracks.label), tracks.living(layer)
     sides, features, counted, hidden, colours = [], [], [], [], []
+    followed = len(tracks.report.surviving(layer, tracks.label))
     for dim in range(len(barcode)):
         owners = tracks.bars(layer, dim)
         own, rows = bar_sides(barcode, dim, noise, owners)
         sides.append(own)
         features += [owners.get(row, -1) for row in rows.tolist()]
         counted += barcode.counted[dim][rows].tolist()
-        unowned = np.where(barcode.counted[dim], MUTED if dim < 2 else INK, NOISE)
+        unowned = np.where(barcode.counted[dim], MUTED if dim < followed else INK, NOISE)
         colours += [tracks.colours[owners[r]] if r in owners else str(unowned[r]) for r in rows]
         hidden.append([f.number for f in living if f.dim == dim and f.bars[layer] is None])
     return Bars(np.concatenate(sides), colours, np.array(features), np.array(counted), hidden)

@@ -13,7 +13,7 @@ from bettilens.plots.style import FEATURES, colour
 from bettilens.results.findings import layer_name
 from bettilens.results.report import Report
 from bettilens.steps.records import Transition, Unit
-from bettilens.tracking.feature import Feature
+from bettilens.tracking.feature import NOUNS, Feature
 
 Event = tuple[str, str]  # a layer, and a sentence on what happened there
 
@@ -102,11 +102,11 @@ def unit_sentences(tracks: Tracks, layer: str) -> list[tuple[str, np.ndarray | N
         if unit.rows is None or not len(unit.rows):
             told.append((f"{text}.", None))
             continue
-        loops = [loop.number for loop in _ended_loops(tracks, layer, unit)]
         homes = sorted(tracks.holders(tracks.report.sources[layer], np.asarray(unit.rows)))
         text += f" in {several('component', homes, len(homes))}" if homes else ""
-        if loops:
-            text += f", {'and cut' if cuts else 'on'} {several('loop', loops, len(loops))}"
+        for dim in (1, 2):
+            if own := [f.number for f in _ended_cycles(tracks, layer, unit) if f.dim == dim]:
+                text += f", {'and cut' if cuts else 'on'} {several(NOUNS[dim], own, len(own))}"
         told.append((f"{text}.", tracks.positions(np.asarray(unit.rows))))
     return told
 
@@ -119,14 +119,14 @@ def _cuts(unit: Unit) -> bool:
     return unit.kind in ("jump", "steep")
 
 
-def _ended_loops(tracks: Tracks, layer: str, unit: Unit) -> list[Feature]:
-    """The loops through a unit's rows that its kind of step ended here."""
+def _ended_cycles(tracks: Tracks, layer: str, unit: Unit) -> list[Feature]:
+    """The loops and voids through a unit's rows that its kind of step ended here."""
     ending = (layer, "cut" if _cuts(unit) else "glue")
     return [
-        loop
-        for loop in tracks.features
-        if loop.dim and (loop.ended, loop.ended_by) == ending and unit.rows is not None
-        if np.isin(unit.rows, loop.rows).any()
+        feature
+        for feature in tracks.features
+        if feature.dim and (feature.ended, feature.ended_by) == ending and unit.rows is not None
+        if np.isin(unit.rows, feature.rows).any()
     ]
 
 
@@ -146,7 +146,7 @@ def _subject(layer: str) -> str:
 def _birth(tracks: Tracks, feature: Feature) -> Event:
     layer, parent = feature.born, tracks.parents.get(feature.number)
     rows = counted(len(tracks.held(feature, layer)))
-    size = f"along {rows}" if feature.dim else f"with {rows}"
+    size = f"{('with', 'along', 'enclosed by')[feature.dim]} {rows}"
     if layer not in tracks.report.sources:
         return layer, f"It is in {layer}, {size}."
     if parent is not None:
@@ -194,6 +194,6 @@ def _ending(tracks: Tracks, feature: Feature) -> Event:
     else:
         how = " shut" if feature.fate == "closed" else " apart" * (kind != "cut")
     units = _units(tracks.report.transition(layer, tracks.label)) if feature.dim else ()
-    own = {u.index for u in units if any(f is feature for f in _ended_loops(tracks, layer, u))}
+    own = {u.index for u in units if any(f is feature for f in _ended_cycles(tracks, layer, u))}
     by = f", at {several('unit', sorted(own), 12)}" if own else ""
     return layer, f"{_did(layer, kind, 'ended')} it{how * (kind in _DID)}{by}."

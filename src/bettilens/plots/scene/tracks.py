@@ -6,7 +6,7 @@ from bettilens.plots.style import FEATURES, colour
 from bettilens.results.report import Report
 from bettilens.tracking.feature import Feature
 
-TWINS = 0.9  # a loop along this share of a component's rows is drawn as that component
+TWINS = 0.9  # a loop or void with this share of a component's rows is drawn as that component
 
 
 def positions_of(every: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ class Tracks:
         features: As in `report.features`.
         members: The positions of the class's rows.
         colours: For each feature, its colour. No two share one, but for twins.
-        twins: For each loop that is all of the component it was born with, that component.
+        twins: For each loop or void that is all of the component it was born with, that component.
         parents: For each component that was made from another, that other.
     """
 
@@ -59,9 +59,9 @@ class Tracks:
     def owners(self, layer: str) -> np.ndarray:
         """For each member, the feature whose colour it wears in a layer, or -1."""
         owners = self._holders[layer].copy()
-        for loop in self.twins:
-            if layer in self.features[loop].bars:
-                owners[self._at_birth[loop]] = loop
+        for twin in self.twins:
+            if layer in self.features[twin].bars:
+                owners[self._at_birth[twin]] = twin
         return owners
 
     def holders(self, layer: str, rows: np.ndarray) -> list[int]:
@@ -113,13 +113,13 @@ class Tracks:
         return feature.number if layer in feature.bars else -1
 
     def _find_twins(self) -> dict[int, int]:
-        loops: dict[int, list[Feature]] = {}  # by the component that they were born with
-        for loop in self.features:
-            for home in self.holders(loop.born, loop.rows)[:1] if loop.dim == 1 else ():
-                if self.features[home].born == loop.born:
-                    loops.setdefault(home, []).append(loop)
+        alike: dict[tuple[int, int], list[Feature]] = {}  # by dimension, and component at birth
+        for feature in self.features:
+            for home in self.holders(feature.born, feature.rows)[:1] if feature.dim else ():
+                if self.features[home].born == feature.born:
+                    alike.setdefault((feature.dim, home), []).append(feature)
         return {
-            loop.number: home
-            for home, (loop, *others) in loops.items()
-            if not others and len(loop.rows) >= TWINS * len(self.features[home].rows)
+            feature.number: home
+            for (_, home), (feature, *others) in alike.items()
+            if not others and len(feature.rows) >= TWINS * len(self.features[home].rows)
         }

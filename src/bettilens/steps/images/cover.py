@@ -21,7 +21,7 @@ _MAX_HOPS = 8
 
 def input_nerve(points: np.ndarray, reading: Reading) -> Nerve | None:
     """The nerve of the best cover that agrees with the reading, if any does."""
-    wanted, best = reading.barcode.betti()[:2], None
+    wanted, best = reading.barcode.betti(), None
     for cover in _covers(points.astype(np.float64), reading):
         patches, count = cover.patches, cover.patches.size
         levels = np.where(sharing(patches), 0, APART).astype(np.int8)
@@ -51,7 +51,7 @@ def sets_of(owners: np.ndarray, rows: np.ndarray) -> Sets:
 
 
 def _covers(points: np.ndarray, reading: Reading) -> Iterator[Cover]:
-    """The finest cover of the usual size, then a coarser one, then finer ones.
+    """The finest cover of the usual size, then coarser ones, then finer ones.
 
     A patch is the rows nearest to one landmark, with their neighbours.
     """
@@ -67,11 +67,15 @@ def _covers(points: np.ndarray, reading: Reading) -> Iterator[Cover]:
     graph.data = pair_distances(found.points, found.rows[neighbours]) + 1e-300
     neighbours = found.rows[neighbours[neighbours[:, 0] < neighbours[:, 1]]]
 
+    stand_in = np.where(found.outlier, found.rows[found.inlier], np.arange(len(points)))
+
     def landmarks(hops: int) -> np.ndarray:
         return np.flatnonzero(_landmarks(graph.indptr, graph.indices, hops))
 
     usual = next((h for h in range(1, _MAX_HOPS) if len(landmarks(h)) <= USUAL_PATCHES), _MAX_HOPS)
-    for hops in (usual, usual + 1, *range(usual - 1, 0, -1)):
+    # One pinhole between the rows lets a void out, and larger patches leave fewer.
+    coarser = 3 if any(reading.barcode.betti()[2:]) else 1
+    for hops in (*range(usual, usual + coarser + 1), *range(usual - 1, 0, -1)):
         if len(chosen := landmarks(hops)) > MAX_PATCHES:
             return
         nearest = dijkstra(graph, indices=chosen, min_only=True, return_predecessors=True)[2]
@@ -81,7 +85,7 @@ def _covers(points: np.ndarray, reading: Reading) -> Iterator[Cover]:
         patches = sets_of(
             np.r_[home[rows], cell[pairs[:, 0]]], np.r_[rows, found.rows[pairs[:, 1]]]
         )
-        yield Cover(points, patches, home, neighbours)
+        yield Cover(points, patches, home, stand_in, neighbours, reading.coarse is not None)
 
 
 @kernel

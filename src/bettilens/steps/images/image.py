@@ -1,4 +1,4 @@
-"""What every kind of image offers: its components and loops, and how it differs from another."""
+"""What every kind of image offers: its features, and how it differs from another."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Self
@@ -8,8 +8,8 @@ import numpy as np
 from bettilens.steps.records import Shape
 
 
-class Loop(NamedTuple):
-    """A loop's homology class, as an integer of bits; the rows along it; and some in order."""
+class Cycle(NamedTuple):
+    """A loop's or void's class, as an integer of bits; its rows; and for a loop, some in order."""
 
     bits: int
     rows: np.ndarray
@@ -37,6 +37,7 @@ class Change(NamedTuple):
         spans: For each of those inputs, the directions in which the class goes on.
         torn: Pairs of neighbouring rows with a jump between them.
         crossings: `(k, 2, d)` pairs of inputs with one jump between them.
+        voids: Pairs of classes, old and new, that span those of all surfaces that are left whole.
     """
 
     shares: np.ndarray
@@ -46,6 +47,7 @@ class Change(NamedTuple):
     spans: np.ndarray
     torn: np.ndarray
     crossings: np.ndarray
+    voids: frozenset[tuple[int, int]] = frozenset()
 
 
 class Image(ABC):
@@ -56,8 +58,16 @@ class Image(ABC):
         """The rows of each component. A sliver between two rows has none."""
 
     @abstractmethod
-    def loops(self) -> list[Loop]:
+    def loops(self) -> list[Cycle]:
         """A basis of the loops."""
+
+    def voids(self) -> list[Cycle]:
+        """A basis of the voids. A curve has none."""
+        return []
+
+    def classes_of(self, surfaces: list[np.ndarray]) -> list[int]:
+        """The voids that each of some surfaces of rows encloses."""
+        return [0] * len(surfaces)
 
     @abstractmethod
     def since(self, old: Self) -> Change:

@@ -11,16 +11,19 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from bettilens._util.bits import as_bits
+from bettilens.estimation.voids import Voids, closed_surfaces
 from bettilens.geometry.graphs import Graph, components
 from bettilens.geometry.sampling import spread_out
 from bettilens.persistence.kernel.sparse import GraphHomology
+from bettilens.persistence.kernel.voids import GraphVoids
 from bettilens.steps.images.cycles import shortest_cycles
 from bettilens.steps.images.hulls import APART, Sets
 from bettilens.steps.images.image import (
     Change,
     CommonGraph,
+    Cycle,
     Image,
-    Loop,
     groups_of,
     largest_first,
     shares_of,
@@ -37,13 +40,17 @@ class Cover(NamedTuple):
         points: The rows of the class, as the model takes them.
         patches: Overlapping sets of rows.
         home: For each row, the patch in whose middle it lies, or -1 for an outlier.
+        stand_in: For each row itself, or for an outlier the nearest row that is none.
         neighbours: Pairs of neighbouring rows.
+        has_voids: Whether voids are counted.
     """
 
     points: np.ndarray
     patches: Sets
     home: np.ndarray
+    stand_in: np.ndarray
     neighbours: np.ndarray
+    has_voids: bool
 
 
 class Glue(NamedTuple):
@@ -92,15 +99,26 @@ class Nerve(Image):
         return edges[np.argsort(self.levels[*edges.T], kind="stable")]
 
     @cached_property
-    def _homology(self) -> GraphHomology:
+    def _graph(self) -> Graph:
         u, v = self.edges(APART - 1).T
-        return GraphHomology(Graph(self.patches.size, u, v, self.levels[u, v] + 1.0))
+        return Graph(self.patches.size, u, v, self.levels[u, v] + 1.0)
+
+    @cached_property
+    def _homology(self) -> GraphHomology:
+        return GraphHomology(self._graph)
 
     @cached_property
     def _counted(self) -> np.ndarray:
-        """The loops that are there as the hulls are, and stay when they are grown."""
-        births, deaths = self._homology.loops.T - 1
-        return np.flatnonzero((births <= TOUCHING) & np.isinf(deaths))
+        return _lasting(self._homology.loops)
+
+    @cached_property
+    def _void_bars(self) -> tuple[np.ndarray, Voids]:
+        found = GraphVoids(self._graph, self._homology)
+        return found.bars, Voids(self._graph, found.cycles(_lasting(found.bars)))
+
+    @property
+    def _voids(self) -> Voids:
+        return self._void_bars[1]
 
     @cached_property
     def component(self) -> np.ndarray:
@@ -108,16 +126,18 @@ class Nerve(Image):
         return largest_first(labels, np.diff(self.patches.starts))
 
     @property
-    def betti(self) -> tuple[int, int]:
-        return int(self.component.max()) + 1, len(self._counted)
+    def _cycle_bars(self) -> list[np.ndarray]:
+        return [self._homology.loops, *(self._void_bars[:1] if self.cover.has_voids else ())]
 
     @property
-    def confident(self) -> tuple[bool, bool]:
+    def betti(self) -> tuple[int, ...]:
+        return int(self.component.max()) + 1, *(len(_lasting(bars)) for bars in self._cycle_bars)
+
+    @property
+    def confident(self) -> tuple[bool, ...]:
         """Whether each number stays when the hulls shrink or grow."""
         merges = self._homology.components[:, 1] - 1
-        births, deaths = self._homology.loops.T - 1
-        doubtful = (births < deaths) & (deaths > TOUCHING) & ((births > 0) | np.isfinite(deaths))
-        return not (np.isfinite(merges) & (merges > 0)).any(), not doubtful.any()
+        return not (np.isfinite(merges) & (merges > 0)).any(), *map(_is_settled, self._cycle_bars)
 
     @cached_property
     def _cocycles(self) -> np.ndarray:
@@ -126,9 +146,9 @@ class Nerve(Image):
     def components(self) -> list[np.ndarray]:
         rows = np.flatnonzero(self.cover.home >= 0)
         labels = self.component[self.vertex(self.cover.home[rows], rows)]
-        return groups_of(labels, rows, self.betti[0])
+        return groups_of(labels, rows, self.component.max() + 1)
 
-    def loops(self) -> list[Loop]:
+    def loops(self) -> list[Cycle]:
         edges, closing = self.edges(TOUCHING), self._homology.births[self._counted]
         means = self.patches.means(self.cover.points)
         lengths = np.linalg.norm(means[edges[:, 0]] - means[edges[:, 1]], axis=1)
@@ -144,12 +164,20 @@ class Nerve(Image):
                 each[np.square(self.cover.points[each] - mean).sum(axis=1).argmin()]
                 for each, mean in zip(rows, means[vertices], strict=True)
             ]
-            bits = np.flatnonzero(np.logical_xor.reduce(self._cocycles[cycle])).tolist()
-            loop = Loop(
-                sum(1 << bit for bit in bits), np.unique(np.concatenate(rows)), np.array(middles)
-            )
-            found.append(loop)
+            bits = as_bits(np.logical_xor.reduce(self._cocycles[cycle]))
+            found.append(Cycle(bits, np.unique(np.concatenate(rows)), np.array(middles)))
         return found
+
+    def voids(self) -> list[Cycle]:
+        members, owners = self.patches.members, self.patches.owners
+        return [
+            Cycle(1 << bit, np.unique(members[np.isin(owners, surface)]), members[:0])
+            for bit, surface in enumerate(self._voids.surfaces)
+        ]
+
+    def classes_of(self, surfaces: list[np.ndarray]) -> list[int]:
+        vertex = self.vertex(self.cover.home[self.cover.stand_in], self.cover.stand_in)
+        return self._voids.classes_of([vertex[surface] for surface in surfaces])
 
     def since(self, old: Self) -> Change:
         parent, pairs, points = self.parents(old), self.cover.neighbours, self.cover.points
@@ -176,4 +204,27 @@ class Nerve(Image):
             np.zeros((len(meetings), 2, 1, width)),
             torn,
             points[torn[spread_out(len(torn), TRIALS)]],
+            self._related_voids(old, parent, kept),
         )
+
+    def _related_voids(
+        self, old: Self, parent: np.ndarray, kept: np.ndarray
+    ) -> frozenset[tuple[int, int]]:
+        """`Change.voids`, given which of the touching pairs touched in the `old` nerve."""
+        if not self.cover.has_voids or not old._voids.surfaces:
+            return frozenset()
+        surfaces = closed_surfaces(self._graph, np.flatnonzero(kept))
+        before = old._voids.classes_of([parent[surface] for surface in surfaces])
+        return frozenset(zip(before, self._voids.classes_of(surfaces), strict=True))
+
+
+def _lasting(bars: np.ndarray) -> np.ndarray:
+    """The loops or voids that are there as the hulls are, and stay when they are grown."""
+    births, deaths = bars.T - 1
+    return np.flatnonzero((births <= TOUCHING) & np.isinf(deaths))
+
+
+def _is_settled(bars: np.ndarray) -> bool:
+    births, deaths = bars.T - 1
+    doubtful = (births < deaths) & (deaths > TOUCHING) & ((births > 0) | np.isfinite(deaths))
+    return not doubtful.any()

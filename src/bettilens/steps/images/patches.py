@@ -54,17 +54,15 @@ def patch_images(
             continue
         if nerve.side is old.side and nerve.glues is old.glues:
             # Nothing is proven, so the numbers stand; but a near miss puts them in doubt.
-            settled = (True, True) if nerve is old else nerve.confident
+            settled = (True,) * len(was.betti) if nerve is old else nerve.confident
             nerve, before, thin = old, was, bool(crossed) and slivers[index]
         else:
             settled, before = nerve.confident, shape
             small = nerve.side.any() and min(map(len, nerve.components())) < _LEAST_ROWS
             thin = small or slivers[index]
-        sure = (
-            settled[0] and before.confident[0] and not thin,
-            settled[1] and before.confident[:2][-1],
-        )
-        found[index] = Evidence(nerve, Shape(nerve.betti, sure, "estimated"))
+        sure = [each and earlier for each, earlier in zip(settled, before.confident, strict=False)]
+        sure[0] &= not thin
+        found[index] = Evidence(nerve, Shape(nerve.betti[: len(sure)], tuple(sure), "estimated"))
     return {index: found[index] for index in found.keys() & {0, *targets}}
 
 

@@ -13,8 +13,8 @@ from bettilens.steps.images.cycles import shortest_cycles
 from bettilens.steps.images.image import (
     Change,
     CommonGraph,
+    Cycle,
     Image,
-    Loop,
     groups_of,
     largest_first,
     shares_of,
@@ -86,14 +86,14 @@ class PolygonImage(Image):
         first = np.unique(rows, return_index=True)[1]
         return groups_of(self.component[segment[first]], rows[first], self.betti[0])
 
-    def loops(self) -> list[Loop]:
+    def loops(self) -> list[Cycle]:
         bit, cycles = self._basis
         found = []
         for cycle in reversed(cycles):
             rows = self.parts.rows[self._segment[cycle]].ravel()
             bits = sum(1 << each for each in bit[cycle][bit[cycle] >= 0].tolist())
             in_order = self.parts.nearest_rows[self._segment[cycle], 0]
-            found.append(Loop(bits, np.unique(rows), in_order[np.diff(in_order, append=-1) != 0]))
+            found.append(Cycle(bits, np.unique(rows), in_order[np.diff(in_order, append=-1) != 0]))
         return found
 
     def sizes(self, parts: Subdivision, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
