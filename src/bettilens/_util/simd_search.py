@@ -15,7 +15,10 @@ _SQUARES = ir.VectorType(ir.DoubleType(), RUN)
 _KEYS = ir.VectorType(_WORD, WORDS)
 
 
-@intrinsic
+_intrinsic: Any = intrinsic  # whose stub counts the typing context as an argument
+
+
+@_intrinsic
 def measure_run(_: Any, columns: Any, start: Any, point: Any, out: Any) -> Any:
     """Put into `out` the squared distances from `point` to a run of a C matrix's columns."""
 

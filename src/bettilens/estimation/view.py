@@ -12,6 +12,7 @@ from bettilens.estimation.coordinates import ROUNDS
 from bettilens.estimation.counting import CUTOFF, SCALE, Count, count
 from bettilens.estimation.scales import (
     HIGH_DIMENSION,
+    LARGE,
     LEAST_ROWS,
     PROBES,
     Lists,
@@ -191,7 +192,8 @@ class View:
 
     @cached_property
     def complex(self) -> Complex:
-        return self.thinned(THINNING)
+        """In a large cloud, coarser vertices save most of the edges for little of the detail."""
+        return self.thinned(THINNING * float(np.clip(np.sqrt(len(self.kept) / LARGE), 1, 4)))
 
     @cached_property
     def count(self) -> Count:
@@ -205,7 +207,7 @@ class View:
         order = np.argsort(self.inliers[:, 0], kind="stable")
         points, rank = self.inliers[order], np.argsort(order)
         # Thinning widens the gaps between the points that remain.
-        widening = 2.3 * (thinning - THINNING) / max(self.dimension, 2)
+        widening = 3.8 * (thinning**2 - THINNING**2) / max(self.dimension, 2)
         power = _power(chance_gap(self.dimension, self.total) + widening)
         spacing = thinning * self.scales.radii[order]
         for _ in range(ROUNDS):

@@ -14,7 +14,7 @@ class ChosenRows:
 
     def __init__(self, array: "Rows", rows: np.ndarray | slice) -> None:
         if isinstance(array, ChosenRows):
-            array, rows = array.array, array.rows[rows]
+            rows, array = array.rows[rows], array.array
         self.array: np.ndarray = array
         self.rows: np.ndarray = (
             np.arange(*rows.indices(len(array))) if isinstance(rows, slice) else rows
