@@ -1,11 +1,15 @@
-"""Graphs as matrices of bits, one row for each vertex, and edges as single integers."""
+"""Graphs as matrices of bits, one row for each vertex, and edges as single integers.
+
+A set of vertices is a spare row, after those of the graph, with a mask of the blocks that it
+occupies. Work on it takes a few instructions for each of those, however large the graph is.
+"""
 
 from typing import TypeVar
 
 import numpy as np
 
-from bettilens._util.jit import inlined, inner, kernel
-from bettilens._util.simd import WORDS, load, lowest, occupied
+from bettilens._util.jit import bare_kernel, inlined, inner, kernel
+from bettilens._util.simd import WORDS, both, load, lowest, occupied, store, without
 
 Edges = TypeVar("Edges", int, np.ndarray)
 
@@ -16,18 +20,24 @@ EDGE_MASK = (1 << EDGE_BITS) - 1
 NONE = -1  # in place of a vertex
 
 
-def no_edges(n: int, graphs: int) -> np.ndarray:
+def no_edges(n: int, graphs: int, spare_rows: int = 1) -> np.ndarray:
     """Graphs on `n` vertices. Each row is whole blocks, and starts on a cache line."""
     words = -(-n // (64 * WORDS)) * WORDS
-    spare = np.zeros(graphs * n * words + WORDS, np.int64)
-    skip = -spare.ctypes.data // 8 % WORDS
-    return spare[skip : skip - WORDS].reshape(graphs, n, words)
+    memory = np.zeros(graphs * (n + spare_rows) * words + WORDS, np.int64)
+    skip = -address_of(memory) // 8 % WORDS
+    return memory[skip : skip - WORDS].reshape(graphs, -1, words)
 
 
-def add_loops(rows: np.ndarray) -> None:
+@bare_kernel
+def address_of(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+@bare_kernel
+def add_loops(rows: np.ndarray, n: int) -> None:
     """Make each vertex its own neighbour."""
-    vertices = np.arange(len(rows))
-    rows[vertices, vertices >> 6] = 1 << (vertices & 63)
+    for u in range(n):
+        rows[u, u >> 6] = 1 << (u & 63)
 
 
 @inlined
@@ -53,14 +63,60 @@ def flip(rows: np.ndarray, u: int, v: int) -> None:
 
 
 @inlined
-def later_word(word: int, block: int, filled: int) -> int:
-    """Keep track, without a branch, of some word of a row that is not empty."""
-    return block + lowest(filled) if filled else word
+def block_of(v: int) -> int:
+    """The mask of the one block that holds a vertex."""
+    return 1 << (v >> 6) // WORDS
 
 
 @inlined
-def vertex_in(row: np.ndarray, word: int) -> int:
-    return NONE if word == NONE else 64 * word + lowest(row[word])
+def add_edge(rows: np.ndarray, blocks: np.ndarray, u: int, v: int) -> None:
+    """Add an edge, where `blocks` has the mask of each row."""
+    flip(rows, u, v)
+    blocks[u] |= block_of(v)
+    blocks[v] |= block_of(u)
+
+
+@inlined
+def remove_edge(rows: np.ndarray, blocks: np.ndarray, u: int, v: int) -> None:
+    for a, b in ((u, v), (v, u)):
+        block = load(rows, a * rows.shape[1] + (b >> 6 & -WORDS))
+        word = rows[a, b >> 6] = rows[a, b >> 6] ^ 1 << (b & 63)
+        others = occupied(block) & ~(1 << (b >> 6) % WORDS)
+        blocks[a] ^= 0 if word | others else block_of(b)
+
+
+@inlined
+def meet(rows: np.ndarray, out: int, a: int, b: int, blocks: int) -> int:
+    """Intersect two rows within `blocks`. Returns the mask of the result."""
+    words, left = rows.shape[1], 0
+    while blocks:
+        i = WORDS * lowest(blocks)
+        result = both(load(rows, a * words + i), load(rows, b * words + i))
+        store(rows, out * words + i, result)
+        left |= blocks & -blocks if occupied(result) else 0
+        blocks &= blocks - 1
+    return left
+
+
+@inlined
+def minus(rows: np.ndarray, out: int, a: int, b: int, blocks: int) -> int:
+    """Take row `b` from row `a` within `blocks`. Returns the mask of the result."""
+    words, left = rows.shape[1], 0
+    while blocks:
+        i = WORDS * lowest(blocks)
+        result = without(load(rows, a * words + i), load(rows, b * words + i))
+        store(rows, out * words + i, result)
+        left |= blocks & -blocks if occupied(result) else 0
+        blocks &= blocks - 1
+    return left
+
+
+@inlined
+def first_in(rows: np.ndarray, row: int, blocks: int) -> int:
+    """The lowest vertex of a set that is not empty."""
+    word = WORDS * lowest(blocks)
+    word += lowest(occupied(load(rows, row * rows.shape[1] + word)))
+    return 64 * word + lowest(rows[row, word])
 
 
 @inner

@@ -14,6 +14,7 @@ from bettilens._util.jit import bare_kernel, inlined
 from bettilens._util.parallel import Runner, row_runner
 from bettilens._util.simd import WORDS, both, load, lowest, occupied, prefetch
 from bettilens.geometry.triangle import Triangle
+from bettilens.persistence.filtration import last_scale
 from bettilens.persistence.kernel.bands import Band, Schedule, open_band
 from bettilens.persistence.kernel.births import possible_births
 from bettilens.persistence.kernel.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
@@ -29,7 +30,7 @@ from bettilens.persistence.kernel.edge_queue import (
     room,
 )
 from bettilens.persistence.kernel.lengths import NEVER, Lengths, index_of, measure
-from bettilens.persistence.kernel.lunes import Complex, find_lune, insert
+from bettilens.persistence.kernel.lunes import Complex, classify, marked_in_lune, plain_in_lune
 from bettilens.persistence.kernel.marks import home_slot, refresh
 from bettilens.persistence.kernel.pairing import ALIVE, FULL, Pairing, connected, living
 
@@ -46,7 +47,9 @@ def dense_bars(
     times = np.full((n, 2), ALIVE)
     if n > 1:
         with row_runner(n, threads) as by_rows:
-            pairing = _pair(*measure(distances, cutoff, by_rows), maxdim, by_rows)
+            pairing = _pair(
+                *measure(distances, last_scale(distances, cutoff), by_rows), maxdim, by_rows
+            )
         times[: len(pairing.merges), 1] = pairing.merges
         times = np.concatenate([times, pairing.intervals])
     bars, edges = np.empty(times.shape), np.empty((*times.shape, 2), np.int64)
@@ -69,7 +72,7 @@ def _decode(times: np.ndarray, distances: Triangle, bars: np.ndarray, edges: np.
 def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) -> Pairing:
     n, graphs = len(lengths.starts), no_edges(len(lengths.starts), 4)
     edges, band, schedule = Complex.start(*graphs[:2]), Band(*graphs[2:]), Schedule(n, sample)
-    add_loops(band.after)
+    add_loops(band.after, n)
     births, birth_levels = possible_births(lengths, by_rows)
     level, taken, deaths = -1, 0, 0
     while level < NEVER - 1 and (taken < len(births) or living(edges.pairing)):
@@ -96,7 +99,7 @@ def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) ->
 @bare_kernel
 def _visit(edges: Complex, queue: EdgeQueue, lengths: Lengths, band: Band) -> int:
     """Work through the queue, or until the caller must step in. Returns which it was."""
-    n, words = edges.rows.shape
+    n, blocks = len(edges.rows), (1 << edges.rows.shape[1] // WORDS) - 1
     for _ in range(_VISITS_PER_CALL):
         item = due(queue, lengths)
         if item == NOTHING or not (births_left(queue) or living(edges.pairing)):
@@ -105,19 +108,16 @@ def _visit(edges: Complex, queue: EdgeQueue, lengths: Lengths, band: Band) -> in
             return _CROWDED
         prefetch(edges.marks.table, home_slot(edges.marks.table, peek(queue, 4) >> 1))
         u, v = ends(item >> 1)
-        plain = marked = NONE
-        may_be_born = item & 1
-        if may_be_born or living(edges.pairing):
-            plain, marked = find_lune(edges, u, v, 0, words)
-        if may_be_born or marked != NONE:
-            if plain == NONE and (marked != NONE or connected(edges.pairing, u, v)):
+        may_be_born, marked = item & 1, marked_in_lune(edges, u, v, blocks)
+        if may_be_born or (marked and living(edges.pairing)):
+            plain = plain_in_lune(edges, u, v, blocks, marked)
+            if plain == NONE and (marked or connected(edges.pairing, u, v)):
                 plain = _expose_lune(edges, queue, lengths, band, u, v)
-            if insert(edges, u, v, 0, words, plain, marked, item >> 1) == FULL:
+            if classify(edges, u, v, plain, marked, item >> 1) == FULL:
                 return FULL
             if not living(edges.pairing):
                 cancel(queue, band.unseen)
-        else:
-            flip(edges.rows, u, v)
+        flip(edges.rows, u, v)
         done(queue)
     return _PAUSED
 

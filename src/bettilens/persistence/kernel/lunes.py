@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import inlined, inlined_early
-from bettilens._util.simd import WORDS, both, either, load, occupied, store, without
-from bettilens.persistence.kernel.bitrows import NONE, edge_of, flip, later_word, vertex_in
+from bettilens._util.simd import WORDS, both, either, load, lowest, occupied, spread, store, without
+from bettilens.persistence.kernel.bitrows import NONE, edge_of, first_in, minus
 from bettilens.persistence.kernel.marks import Marks, class_of, is_full, mark
 from bettilens.persistence.kernel.pairing import FULL, Pairing, add, equate, join, must_pause
 
@@ -24,22 +24,18 @@ class Complex(NamedTuple):
     """The edges so far.
 
     Attributes:
-        rows: Their bit rows, in which each vertex is its own neighbour.
-        plain: The plain vertices of the lune last looked at.
-        marked: Its other vertices.
+        rows: Their bit rows, in which each vertex is its own neighbour. The spare row holds the
+            marked vertices of the lune last looked at.
     """
 
     rows: np.ndarray
     marks: Marks
     pairing: Pairing
-    plain: np.ndarray
-    marked: np.ndarray
 
     @classmethod
     def start(cls, rows: np.ndarray, marks: np.ndarray) -> "Complex":
         """Begin with two graphs that have no edges."""
-        lune = np.empty((2, rows.shape[1]), np.int64)
-        return cls(rows, Marks.start(marks), Pairing.start(len(rows)), *lune)
+        return cls(rows, Marks.start(marks), Pairing.start(len(rows) - 1))
 
     def renewed(self) -> "Complex":
         if is_full(self.marks):
@@ -48,57 +44,61 @@ class Complex(NamedTuple):
 
 
 @inlined
-def find_lune(edges: Complex, u: int, v: int, low: int, high: int) -> tuple[int, int]:
-    """A plain vertex of the lune and a marked one. The lune lies in words `low` to `high`."""
-    rows, marks, words = edges.rows, edges.marks.rows, edges.rows.shape[1]
-    plain_word = marked_word = NONE
-    for i in range(low, high, WORDS):
+def marked_in_lune(edges: Complex, u: int, v: int, blocks: int) -> int:
+    """Find the marked vertices of a lune that lies in `blocks`. Returns their mask."""
+    rows, marks, words, found = edges.rows, edges.marks.rows, edges.rows.shape[1], 0
+    blocks &= edges.marks.blocks[u] | edges.marks.blocks[v]
+    while blocks:
+        i = WORDS * lowest(blocks)
         at_u, at_v = u * words + i, v * words + i
         lune = both(load(rows, at_u), load(rows, at_v))
         marked = both(lune, either(load(marks, at_u), load(marks, at_v)))
-        plain = without(lune, marked)
-        store(edges.plain, i, plain)
-        store(edges.marked, i, marked)
-        plain_word = later_word(plain_word, i, occupied(plain))
-        marked_word = later_word(marked_word, i, occupied(marked))
-    return vertex_in(edges.plain, plain_word), vertex_in(edges.marked, marked_word)
+        store(rows, (len(rows) - 1) * words + i, marked)
+        found |= blocks & -blocks if occupied(marked) else 0
+        blocks &= blocks - 1
+    return found
 
 
 @inlined
-def _apart_from(edges: Complex, w: int, low: int, high: int) -> int:
-    """Drop the neighbours of `w` from the lune's marked vertices, and give one that is left."""
-    word, words = NONE, edges.rows.shape[1]
-    for i in range(low, high, WORDS):
-        far = without(load(edges.marked, i), load(edges.rows, w * words + i))
-        store(edges.marked, i, far)
-        word = later_word(word, i, occupied(far))
-    return vertex_in(edges.marked, word)
+def plain_in_lune(edges: Complex, u: int, v: int, blocks: int, marked: int) -> int:
+    """A plain vertex of the lune last looked at, or `NONE`."""
+    rows, words, spare = edges.rows, edges.rows.shape[1], len(edges.rows) - 1
+    while blocks:
+        i = WORDS * lowest(blocks)
+        taken = -1 if marked & blocks & -blocks else 0
+        lune = both(load(rows, u * words + i), load(rows, v * words + i))
+        filled = occupied(without(lune, both(load(rows, spare * words + i), spread(taken))))
+        if filled:
+            word = i + lowest(filled)
+            return 64 * word + lowest(rows[u, word] & rows[v, word] & ~(rows[spare, word] & taken))
+        blocks &= blocks - 1
+    return NONE
 
 
 @inlined_early
-def insert(
-    edges: Complex, u: int, v: int, low: int, high: int, plain: int, marked: int, time: int
-) -> int:
-    """Add the edge last looked at. Returns its class, or `FULL`: then it can be tried again.
+def classify(edges: Complex, u: int, v: int, plain: int, marked: int, time: int) -> int:
+    """The class of the edge last looked at, which the caller then adds to the rows. After `FULL`,
+    the edge can be tried again.
 
     The cause of a loop's death is the pair of vertices whose paths differed.
     """
-    marks, pairing = edges.marks, edges.pairing
+    rows, marks, pairing, spare = edges.rows, edges.marks, edges.pairing, len(edges.rows) - 1
     if is_full(marks) or must_pause(pairing):
         return FULL
-    own, w, base = 0, plain, marked if plain == NONE else plain
-    if plain == NONE and marked == NONE:
+    own, w, base = 0, plain, plain
+    if plain == NONE and not marked:
         own = join(pairing, u, v, time)
-    while marked != NONE and own != FULL:
-        known = w != NONE
-        w = _apart_from(edges, w, low, high) if known else marked
-        if w == NONE:
-            break
+    while marked and own != FULL:
+        if w != NONE:
+            marked = minus(rows, spare, spare, w, marked)
+            if not marked:
+                break
+        w = first_in(rows, spare, marked)
         path = add(pairing, class_of(marks, pairing, u, w), class_of(marks, pairing, w, v))
-        if path != own:
-            own = equate(pairing, own, path, time, edge_of(base, w)) if known else path
+        if base == NONE:
+            own, base = path, w
+        elif path != own:
+            own = equate(pairing, own, path, time, edge_of(base, w))
     if own > 0:
         mark(marks, u, v, own)
-    if own != FULL:
-        flip(edges.rows, u, v)
     return own

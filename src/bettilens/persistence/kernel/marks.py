@@ -6,7 +6,15 @@ import numpy as np
 
 from bettilens._util.jit import bare_kernel, inlined
 from bettilens._util.simd import at_most, lowest
-from bettilens.persistence.kernel.bitrows import EDGE_BITS, EDGE_MASK, edge_of, ends, flip, has
+from bettilens.persistence.kernel.bitrows import (
+    EDGE_BITS,
+    EDGE_MASK,
+    add_edge,
+    edge_of,
+    ends,
+    has,
+    remove_edge,
+)
 from bettilens.persistence.kernel.pairing import FULL, Pairing, add, must_pause
 
 _FILLED, _MARKED = range(2)  # counters
@@ -17,16 +25,20 @@ class Marks(NamedTuple):
 
     Attributes:
         rows: The bit rows of the marked edges.
+        blocks: For each of those rows, the mask of the blocks that it occupies.
         table: Entries of a record and then an edge, by linear probing. Zero is a free slot.
     """
 
     rows: np.ndarray
+    blocks: np.ndarray
     table: np.ndarray
     counters: np.ndarray
 
     @classmethod
     def start(cls, rows: np.ndarray) -> "Marks":
-        return cls(rows, _table(16 * len(rows)), np.zeros(2, np.int64))
+        return cls(
+            rows, np.zeros(len(rows), np.int64), _table(16 * len(rows)), np.zeros(2, np.int64)
+        )
 
     @property
     def marked(self) -> int:
@@ -80,7 +92,7 @@ def _move(old: np.ndarray, new: np.ndarray) -> None:
 @inlined
 def mark(marks: Marks, u: int, v: int, record: int) -> None:
     marks.table[_slot(marks.table, edge_of(u, v))] = record << EDGE_BITS | edge_of(u, v)
-    flip(marks.rows, u, v)
+    add_edge(marks.rows, marks.blocks, u, v)
     marks.counters[_FILLED] += 1
     marks.counters[_MARKED] += 1
 
@@ -92,7 +104,7 @@ def _update(marks: Marks, pairing: Pairing, at: int) -> int:
         marks.table[at] = record << EDGE_BITS | edge
     if record == 0:
         u, v = ends(edge)
-        flip(marks.rows, u, v)
+        remove_edge(marks.rows, marks.blocks, u, v)
         marks.counters[_MARKED] -= 1
     return record
 

@@ -3,10 +3,9 @@
 import numpy as np
 
 from bettilens._util.jit import bare_kernel
-from bettilens._util.simd import WORDS
 from bettilens.geometry.graphs import Graph, components
-from bettilens.persistence.kernel.bitrows import VERTEX_BITS, add_loops, no_edges
-from bettilens.persistence.kernel.lunes import Complex, find_lune, insert
+from bettilens.persistence.kernel.bitrows import VERTEX_BITS, add_edge, add_loops, no_edges
+from bettilens.persistence.kernel.lunes import Complex, classify, marked_in_lune, plain_in_lune
 from bettilens.persistence.kernel.pairing import ALIVE, FULL
 
 _EDGES_PER_CALL = 1 << 16
@@ -23,12 +22,12 @@ class GraphHomology:
 
     def __init__(self, graph: Graph) -> None:
         u, v = (np.require(each, np.int32, ["C", "W"]) for each in (graph.u, graph.v))
-        edges, spans = Complex.start(*no_edges(graph.n, 2)), np.tile([graph.n, 0], (graph.n, 1))
-        add_loops(edges.rows)
+        edges, blocks = Complex.start(*no_edges(graph.n, 2)), np.zeros(graph.n, np.int64)
+        add_loops(edges.rows, graph.n)
         self._classes, added = np.empty(len(u), np.int32), 0
         while added < len(u):
             stop = min(added + _EDGES_PER_CALL, len(u))
-            added = _insert_all(edges, spans, u, v, added, stop, self._classes)
+            added = _insert_all(edges, blocks, u, v, added, stop, self._classes)
             edges = edges if added == stop else edges.renewed()
 
         self._graph, self._pairing = graph, (pairing := edges.pairing)
@@ -95,22 +94,21 @@ def ends_at(graph: Graph, times: np.ndarray) -> np.ndarray:
 @bare_kernel
 def _insert_all(
     edges: Complex,
-    spans: np.ndarray,
+    blocks: np.ndarray,
     us: np.ndarray,
     vs: np.ndarray,
     first: int,
     stop: int,
     classes: np.ndarray,
 ) -> int:
-    """Insert edges until the pairing is full. `spans` bounds the words that each row uses."""
+    """Insert edges until the pairing is full. `blocks` has the mask of each row."""
     for index in range(first, stop):
         u, v = int(np.int64(us[index])), int(np.int64(vs[index]))
-        low, high = max(spans[u, 0], spans[v, 0]), min(spans[u, 1], spans[v, 1])
-        plain, marked = find_lune(edges, u, v, low, high)
-        classes[index] = insert(edges, u, v, low, high, plain, marked, index)
+        shared = blocks[u] & blocks[v]
+        marked = marked_in_lune(edges, u, v, shared)
+        plain = plain_in_lune(edges, u, v, shared, marked)
+        classes[index] = classify(edges, u, v, plain, marked, index)
         if classes[index] == FULL:
             return index
-        for a, b in ((u, v), (v, u)):
-            block = (b >> 6) & -WORDS
-            spans[a, 0], spans[a, 1] = min(spans[a, 0], block), max(spans[a, 1], block + WORDS)
+        add_edge(edges.rows, blocks, u, v)
     return stop

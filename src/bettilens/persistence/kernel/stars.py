@@ -1,52 +1,14 @@
-"""The components of a set of vertices, found by covering it with a few stars.
-
-A set is a spare bit row, after those of the graph, with a mask of the blocks that it occupies. The
-work on it is then a few instructions for each block in the mask, however large the graph is.
-"""
+"""The components of a set of vertices, found by covering it with a few stars."""
 
 import numpy as np
 
 from bettilens._util.jit import inlined, inner
-from bettilens._util.simd import WORDS, both, load, lowest, occupied, store, without
-from bettilens.persistence.kernel.bitrows import NONE
+from bettilens._util.simd import WORDS, both, load, lowest, occupied
+from bettilens.persistence.kernel.bitrows import NONE, first_in, meet, minus
 
 ROOT = 1 << 15  # added to a centre that is the first of its component
 VERTEX = ROOT - 1
 FAR, NEAR, FREE = range(1, 4)  # spare rows, counted from the end. Callers have those from FREE on.
-
-
-@inlined
-def meet(rows: np.ndarray, out: int, a: int, b: int, blocks: int) -> int:
-    """Intersect two rows within `blocks`. Returns the mask of the result."""
-    words, left = rows.shape[1], 0
-    while blocks:
-        i = WORDS * lowest(blocks)
-        result = both(load(rows, a * words + i), load(rows, b * words + i))
-        store(rows, out * words + i, result)
-        left |= blocks & -blocks if occupied(result) else 0
-        blocks &= blocks - 1
-    return left
-
-
-@inlined
-def minus(rows: np.ndarray, out: int, a: int, b: int, blocks: int) -> int:
-    """Take row `b` from row `a` within `blocks`. Returns the mask of the result."""
-    words, left = rows.shape[1], 0
-    while blocks:
-        i = WORDS * lowest(blocks)
-        result = without(load(rows, a * words + i), load(rows, b * words + i))
-        store(rows, out * words + i, result)
-        left |= blocks & -blocks if occupied(result) else 0
-        blocks &= blocks - 1
-    return left
-
-
-@inlined
-def first_in(rows: np.ndarray, row: int, blocks: int) -> int:
-    """The lowest vertex of a set that is not empty."""
-    word = WORDS * lowest(blocks)
-    word += lowest(occupied(load(rows, row * rows.shape[1] + word)))
-    return 64 * word + lowest(rows[row, word])
 
 
 @inlined

@@ -11,8 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import bare_kernel, inlined_early
-from bettilens._util.simd import WORDS
-from bettilens.persistence.kernel.bitrows import VERTEX_BITS, add_loops, flip, no_edges
+from bettilens.persistence.kernel.bitrows import (
+    VERTEX_BITS,
+    add_edge,
+    add_loops,
+    first_in,
+    meet,
+    minus,
+    no_edges,
+)
 from bettilens.persistence.kernel.pairing import (
     FULL,
     Pairing,
@@ -32,9 +39,6 @@ from bettilens.persistence.kernel.stars import (
     VERTEX,
     central,
     cover,
-    first_in,
-    meet,
-    minus,
 )
 from bettilens.persistence.kernel.triangles import (
     HORIZON,
@@ -56,7 +60,7 @@ class Growth(NamedTuple):
 
     Attributes:
         rows: Its bit rows, in which each vertex is its own neighbour, and then some spare ones.
-        blocks: For each vertex, the mask of the blocks that its row occupies.
+        blocks: For each vertex, the mask of the blocks that its neighbours occupy.
         squares: As `GraphHomology.squares` gives them, and a last row that never comes.
         scratch: An integer for each vertex.
     """
@@ -70,9 +74,9 @@ class Growth(NamedTuple):
 
 def pair_voids(n: int, edges: Positions, squares: np.ndarray) -> tuple[Triangles, Pairing]:
     """Add all the edges. The pairing's times are keys of triangles."""
-    (rows,), count = no_edges(n + _SPARE, 1), len(edges.u)
-    add_loops(rows)
-    blocks, squares = 1 << np.arange(n) // (64 * WORDS), np.vstack([squares, [count] * 4])
+    (rows,), count = no_edges(n, 1, _SPARE), len(edges.u)
+    add_loops(rows, n)
+    blocks, squares = np.zeros(n, np.int64), np.vstack([squares, [count] * 4])
     graph = Growth(rows, blocks, squares, np.empty(n, np.int64), np.zeros(5, np.int64))
     centres = np.empty(2 * count + n, np.int64)
     triangles = Triangles.start(edges, np.empty(count + 1, np.int32), centres)
@@ -113,9 +117,7 @@ def _insert_all(graph: Growth, triangles: Triangles, pairing: Pairing) -> int:
             and _end_voids(graph, triangles, pairing, edge, blocks) == FULL
         ):
             return FULL
-        flip(rows, u, v)
-        graph.blocks[u] |= 1 << v // (64 * WORDS)
-        graph.blocks[v] |= 1 << u // (64 * WORDS)
+        add_edge(rows, graph.blocks, u, v)
     return 0
 
 
