@@ -102,6 +102,7 @@ def test_dask_gives_the_same_results_even_if_a_worker_is_killed(expected, tmp_pa
     [
         "bl.barcode(ring[:9000])",
         "bl.barcode(ring[:2000], 2)",
+        "bl.barcode(ring[:2000], coeff=3)",
         "bl.analyze_arrays({'a': ring[:1500], 'b': ring[:1500]}, maxdim=2, scale=2)",
         "bl.analyze_arrays({str(i): ring for i in range(200)})",
     ],
@@ -155,13 +156,13 @@ def run_script(script, **variables):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
-def test_forks_do_not_share_the_process_for_voids():
+def test_forks_do_not_share_the_process_for_libraries():
     done = run_script("""
 import multiprocessing, numpy as np, bettilens as bl
 from bettilens.persistence import libraries
 libraries._SHORT_JOB = 0
 def voids(seed):
-    return bl.barcode(np.random.default_rng(seed).normal(size=(60, 4)), 2)
+    return bl.barcode(np.random.default_rng(seed).normal(size=(60, 4)), 2, coeff=3)
 serial = [voids(seed) for seed in range(12)]
 with multiprocessing.get_context('fork').Pool(2) as pool:
     print(pool.map(voids, range(12), 1) == serial, voids(0) == serial[0])
