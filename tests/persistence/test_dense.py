@@ -18,6 +18,8 @@ from bettilens.persistence.kernel.births import possible_births
 from bettilens.persistence.kernel.lengths import NEVER, measure
 from bettilens.persistence.kernel.sparse import GraphHomology
 
+pytestmark = pytest.mark.usefixtures("planned")
+
 CLOUDS = {
     "blobs": lambda n, g: g.normal(size=(n, 40)) + 12 * np.eye(40)[g.integers(5, size=n)],
     "collapsed": lambda n, g: 1e-6 * g.normal(size=(n, 8)) + np.eye(8)[g.integers(8, size=n)],
@@ -49,7 +51,7 @@ def small_parts(monkeypatch):
 @pytest.mark.parametrize("name", CLOUDS)
 @pytest.mark.parametrize("n", [70, 330])
 def test_equals_ripser(name, n, small_parts):
-    square = matrix(name, n)
+    square = matrix(name, min(n, 200) if name == "sphere" else n)  # ripser is slow on that
     expected = ripser(square, distance_matrix=True)["dgms"]
     for n_jobs in (1, 3):
         assert_same(bl.barcode(square, metric="precomputed", n_jobs=n_jobs), expected)

@@ -20,12 +20,11 @@ TWELVE = ring(np.arange(12) * np.pi / 6)
 
 
 @pytest.mark.parametrize("seed", range(135))
-def test_equals_gudhi_to_the_last_bit(seed):
+def test_equals_gudhi_to_the_last_bit(seed, planned):
     distances = awkward_distances(seed, n=2 + seed % 37)
     cutoff = np.median(distances) if seed % 4 == 0 else np.inf
-    maxdim = 2 if seed % 5 == 0 else 1
-    ours = bl.barcode(distances, maxdim, metric="precomputed", cutoff=cutoff)
-    expected = by_gudhi(distances, maxdim, cutoff)
+    ours = bl.barcode(distances, metric="precomputed", cutoff=cutoff)
+    expected = by_gudhi(distances, 1, cutoff)
     for bars, truth in zip(ours, expected, strict=True):
         np.testing.assert_array_equal(ordered(bars), truth)
 
@@ -35,7 +34,7 @@ def test_equals_gudhi_to_the_last_bit(seed):
 
 
 @pytest.mark.parametrize("seed", range(27))
-def test_equals_ripser_across_bands_blocks_and_threads(seed):
+def test_equals_ripser_across_bands_blocks_and_threads(seed, planned):
     n = (150, 257, 530)[seed // 9]
     if seed % 9 in (3, 4, 5, 6, 7):  # ripser is slow on these
         n = 130 + seed
@@ -57,6 +56,17 @@ def test_points_give_the_barcode_of_their_exact_distances(width):
     expected = bl.barcode(squareform(pdist(points)), metric="precomputed")
     for bars, truth in zip(bl.barcode(points), expected, strict=True):
         np.testing.assert_allclose(np.sort(bars, axis=0), np.sort(truth, axis=0), rtol=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_edges_are_listed_in_order_until_the_complex_is_a_cone(seed):
+    square = awkward_distances(seed, (5, 130)[seed // 9])
+    graph = graph_of(Triangle.of(square), np.inf)
+    u, v = np.nonzero(np.triu(square <= graph.lengths.max(initial=0), 1))
+    order = np.lexsort((-v, -u, square[u, v]))
+    np.testing.assert_array_equal([graph.u, graph.v], [u[order], v[order]])
+    np.testing.assert_array_equal(graph.lengths, square[u, v][order])
+    assert graph.degrees.max() == graph.n - 1 or len(u) == np.triu(np.isfinite(square), 1).sum()
 
 
 def test_known_shapes():
@@ -180,14 +190,16 @@ def test_isometry_order_and_the_stability_theorem(seed):
         assert 0 < bl.distance(bars, moved, dim) <= 0.1
 
 
-def test_a_job_halved_between_processes_gives_the_same_voids(monkeypatch):
-    g = np.random.default_rng(0)
-    points = np.r_[shell(60, 3, g), shell(70, 3, g) + 9]
-    expected = bl.barcode(points, 2, cutoff=3, coeff=3)
-    monkeypatch.setattr("bettilens.persistence.libraries._SHORT_JOB", 0)
-    monkeypatch.setattr("bettilens.persistence.libraries._LONG_JOB", 0)
-    assert bl.barcode(points, 2, cutoff=3, coeff=3) == expected
-    assert expected.betti(1.3)[2] == 2
+@pytest.mark.parametrize("short_job", [0, np.inf])
+def test_higher_dimensions_in_this_process_and_in_another(short_job, monkeypatch):
+    monkeypatch.setattr("bettilens.persistence.libraries._SHORT_JOB", short_job)
+    corners = np.tile(np.r_[np.eye(4), -np.eye(4)], (2, 1))
+    square = squareform(pdist(corners + 0.1 * shell(16, 4, np.random.default_rng(0))))
+    found = bl.barcode(square, 3, metric="precomputed")
+    assert len(found[3]) > 0
+    for bars, edges, truth in zip(found, found.edges, by_gudhi(square, 3), strict=True):
+        np.testing.assert_array_equal(ordered(bars), truth)
+        assert (square[*edges[1:, 1].T] == bars[1:, 1]).all()
 
 
 @pytest.mark.parametrize("seed", range(18))

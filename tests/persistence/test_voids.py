@@ -93,7 +93,7 @@ def test_a_complete_graph_of_three_parts():
     assert bl.barcode(square, 2, metric="precomputed")[2].tolist() == [[1, 2]] * (4 * 5 * 29)
 
 
-def test_voids_leave_the_lower_dimensions_and_their_edges_as_they_are():
+def test_voids_leave_the_lower_dimensions_and_their_edges_as_they_are(planned):
     square = matrix("lattice", 100)
     one, two = (bl.barcode(square, maxdim, metric="precomputed") for maxdim in (1, 2))
     for dim in (0, 1):

@@ -1,12 +1,16 @@
 """From a matrix of distances to the sorted edges that can matter."""
 
+import sys
+
 import numpy as np
 
 from bettilens._util.jit import bare_kernel
-from bettilens._util.simd import highest
+from bettilens._util.simd import at_most, bit_count, lowest, prefetch
 from bettilens.geometry.graphs import MAX_EDGES, Graph, check_edges
 from bettilens.geometry.triangle import Triangle
 
+_SAMPLED_ROWS = 32
+_AHEAD = 32  # edges, by which a length is fetched
 _PROBES = 6  # points that are tried as the apex of a cone
 _MOVES_PER_EDGE = 16  # beyond which sorting by insertion is given up
 
@@ -14,7 +18,9 @@ _MOVES_PER_EDGE = 16  # beyond which sorting by insertion is given up
 def last_scale(distances: Triangle, cutoff: float) -> float:
     """A finite scale after which no bar begins or ends: the cutoff, or one at which some point is
     joined to all others, so that the complex is a cone."""
-    return min(abs(cutoff), _cone_radius(distances, np.zeros(distances.n)), np.finfo(float).max)
+    return min(
+        abs(float(cutoff)), _cone_radius(distances, np.zeros(distances.n)), sys.float_info.max
+    )
 
 
 @bare_kernel
@@ -23,58 +29,74 @@ def _cone_radius(distances: Triangle, bounds: np.ndarray) -> float:
     every other candidate's radius from below, and the one with the lowest bound is tried next."""
     values, starts, least, u = distances.values, distances.starts, np.inf, 0
     for probe in range(2 * _PROBES):
-        radius, farthest, lowest, best = 0.0, u, np.inf, u
+        radius, farthest, bound, best = 0.0, u, np.inf, u
         for v in range(len(starts)):
             length = values[starts[min(u, v)] + max(u, v)] if v != u else 0.0
             bounds[v] = max(bounds[v], length)
             if length > radius:
                 radius, farthest = length, v
-            if bounds[v] < lowest:
-                lowest, best = bounds[v], v
+            if bounds[v] < bound:
+                bound, best = bounds[v], v
         least = min(least, radius)
-        if lowest >= least:
+        if bound >= least:
             break
         u = best if probe & 1 else farthest
     return least
 
 
+def estimated_edges(distances: Triangle, end: float) -> float:
+    """About how many edges are no longer than `end`, from a sample of the rows."""
+    n = distances.n
+    return _share_up_to(distances, end, max(n // _SAMPLED_ROWS, 1)) * n * (n - 1) / 2
+
+
+@bare_kernel
+def _share_up_to(distances: Triangle, end: float, step: int) -> float:
+    n, count, seen = len(distances.starts), 0, 0
+    for u in range(step // 2, n, step):
+        row, seen = distances.values[distances.starts[u] + u + 1 :], seen + n - u - 1
+        for i in range(n - u - 1):
+            count += row[i] <= end
+    return count / max(seen, 1)
+
+
 def graph_of(distances: Triangle, cutoff: float, limit: int = MAX_EDGES) -> Graph:
-    """The edges up to `last_scale`. Ties are in the dense kernel's order."""
-    end = last_scale(distances, cutoff)
-    count = _count(distances, end)
-    check_edges(count, limit)
-    keys = np.empty(count + 1, np.int64)
-    bits = _list_keys(distances, end, keys)
+    """The edges up to `last_scale`."""
+    return edges_up_to(distances, last_scale(distances, cutoff), limit)
+
+
+def edges_up_to(distances: Triangle, end: float, limit: int = MAX_EDGES) -> Graph:
+    """The edges no longer than `end`, with ties in the order of the dense kernel."""
+    n, bits = distances.n, distances.n.bit_length()
+    if len(distances.values) < 64:  # lengths are read that many at a time
+        distances = distances._replace(values=np.pad(distances.values, (0, 64)))
+    keys = np.empty(min(n * (n - 1) // 2, limit), np.int64)  # what is not used costs nothing
+    check_edges(count := _list_keys(distances, end, bits, keys), limit)
     (keys := keys[:count]).sort()
     u, v, lengths = np.empty(count, np.int32), np.empty(count, np.int32), keys.view(np.float64)
     if not _unpack(distances, keys, bits, u, v, lengths):
         order = np.argsort(lengths, kind="stable")
         u, v, lengths = u[order], v[order], lengths[order]
-    return Graph(distances.n, u, v, lengths)
+    return Graph(n, u, v, lengths)
 
 
 @bare_kernel
-def _count(distances: Triangle, end: float) -> int:
-    n, count = len(distances.starts), 0
-    for u in range(n):
-        row = distances.values[distances.starts[u] + u + 1 :]
-        for i in range(n - u - 1):
-            count += row[i] <= end
-    return count
-
-
-@bare_kernel
-def _list_keys(distances: Triangle, end: float, keys: np.ndarray) -> int:
+def _list_keys(distances: Triangle, end: float, bits: int, keys: np.ndarray) -> int:
     """A key is a length whose lowest bits have made way for the edge. numpy sorts those several
-    times faster than it finds the order of the lengths. Returns the bits of one vertex."""
-    n, count = len(distances.starts), 0
-    bits = highest(n) + 1
+    times faster than it finds the order of the lengths. Edges that do not fit are only counted."""
+    values, n, count = distances.values, len(distances.starts), 0
     for u in range(n):
-        row = distances.values[distances.starts[u] + u + 1 :]
-        for i in range(n - u - 1):
-            key = np.float64(row[i]).view(np.int64) | (1 << 2 * bits) - 1
-            keys[count], count = key - (u << bits | u + 1 + i), count + (row[i] <= end)
-    return bits
+        for first in range(u + 1, n, 64):
+            start = distances.starts[u] + first
+            excess = max(start + 64 - len(values), 0)
+            todo = at_most(values, start - excess, end) >> excess
+            todo &= -1 if n - first >= 64 else (1 << n - first) - 1
+            at, count = count, count + bit_count(todo)
+            while todo and count <= len(keys):
+                i, todo = lowest(todo), todo & todo - 1
+                key = np.float64(values[start + i]).view(np.int64) | (1 << 2 * bits) - 1
+                keys[at], at = key - (u << bits | first + i), at + 1
+    return count
 
 
 @bare_kernel
@@ -89,14 +111,14 @@ def _unpack(
     """Read the edges, and mend their order by insertion. Returns whether that was done in full."""
     for i in range(len(keys)):
         us[i], vs[i] = ~keys[i] >> bits & (1 << bits) - 1, ~keys[i] & (1 << bits) - 1
-        lengths[i] = distances.values[distances.starts[us[i]] + vs[i]]
-    moves = _MOVES_PER_EDGE * len(keys)
-    for i in range(1, len(keys)):
-        u, v, length, at = us[i], vs[i], lengths[i], i
-        while at and lengths[at - 1] > length:
+    values, starts, moves = distances.values, distances.starts, _MOVES_PER_EDGE * len(keys)
+    for i in range(len(keys)):
+        ahead = min(i + _AHEAD, len(keys) - 1)
+        prefetch(values, starts[us[ahead]] + vs[ahead])
+        u, v, at = us[i], vs[i], i
+        length = values[starts[u] + v]
+        while at and lengths[at - 1] > length and moves >= 0:
             us[at], vs[at], lengths[at] = us[at - 1], vs[at - 1], lengths[at - 1]
             at -= 1
         us[at], vs[at], lengths[at], moves = u, v, length, moves - (i - at)
-        if moves < 0:
-            return False
-    return True
+    return moves >= 0

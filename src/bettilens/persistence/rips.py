@@ -13,7 +13,7 @@ from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.barcode import Barcode, longest_first
 from bettilens.persistence.filtration import graph_of
 from bettilens.persistence.kernel.dense import dense_bars
-from bettilens.persistence.kernel.sparse import GraphHomology, ends_at
+from bettilens.persistence.kernel.sparse import GraphHomology, bars_at
 from bettilens.persistence.kernel.voids import GraphVoids
 from bettilens.persistence.libraries import MAX_EDGES as MAX_LIBRARY_EDGES
 from bettilens.persistence.libraries import library_bars
@@ -78,7 +78,7 @@ def barcode(
     else:
         cloud = as_distances(points, threads) if given else points
         limit = MAX_EDGES if maxdim == own else MAX_LIBRARY_EDGES
-        check_edges_ahead(cloud, metric, cutoff, limit=limit)
+        check_edges_ahead(cloud, metric, cutoff, limit)
         graph = graph_of(_distances(cloud, metric, threads), cutoff, limit)
         bars, edges = _graph_bars(graph, own, maxdim, coeff)
     orders = [longest_first(each, 0.0 if given else _TOLERANCE) for each in bars]
@@ -102,9 +102,9 @@ def _graph_bars(
     bars, edges = [homology.components, homology.loops][: own + 1], homology.edges()[: own + 1]
     if own == 2:
         voids = GraphVoids(graph, homology)
-        bars, edges = [*bars, voids.bars], [*edges, voids.edges()]
+        bars, edges = [*bars, voids.bars], [*edges, voids.edges]
     times = [np.where(np.isinf(each), -1, graph.lengths.searchsorted(each)) for each in higher]
-    return bars + higher, edges + [ends_at(graph, each) for each in times]
+    return bars + higher, edges + [bars_at(graph, each)[1] for each in times]
 
 
 def check_size(n: int, maxdim: int, coeff: int = 2) -> None:
@@ -120,11 +120,7 @@ def check_size(n: int, maxdim: int, coeff: int = 2) -> None:
 
 
 def check_edges_ahead(
-    points: np.ndarray | Triangle,
-    metric: str,
-    cutoff: float,
-    maxdim: int = 0,
-    limit: int = MAX_EDGES,
+    points: np.ndarray | Triangle, metric: str, cutoff: float, limit: int = MAX_EDGES
 ) -> None:
     """Refuse far too many edges under a cutoff, judging by a sample, before all are measured."""
     n = points.n if isinstance(points, Triangle) else len(points)

@@ -77,7 +77,7 @@ def _by_sweeps(levels: np.ndarray, u: int, row: np.ndarray, far: np.ndarray) -> 
             if nearest:
                 w = start + highest(nearest)
                 break
-        far[tried], tried = _packed(level, w), tried + 1
+        far[tried], tried = _packed(own[w], w), tried + 1
         other, lower, rise, left = levels[w], level, gone, np.uint16(0)
         for v in range(size):
             row[v] = kept = gone if max(other[v], level) < row[v] else row[v]
@@ -101,6 +101,8 @@ def _one_by_one(lengths: Lengths, u: int, far: np.ndarray, tried: int, size: int
     patience, nearest = _PASSES * size, _NO_ENTRY
     for i in range(tried, size):
         nearest = min(nearest, far[i] << VERTEX_BITS | i)
+    if tried and nearest >> 2 * VERTEX_BITS <= far[tried - 1] >> VERTEX_BITS:
+        tried, nearest = 0, min(nearest, far[0] << VERTEX_BITS)  # the sweeps passed over a tie
     while tried + 1 < size and patience > 0:
         far[nearest & VERTEX_MASK], far[tried] = far[tried], nearest >> VERTEX_BITS
         level, w = _unpacked(far[tried])

@@ -119,6 +119,20 @@ def first_in(rows: np.ndarray, row: int, blocks: int) -> int:
     return 64 * word + lowest(rows[row, word])
 
 
+@inlined
+def common(rows: np.ndarray, a: int, b: int, blocks: int) -> int:
+    """The lowest vertex that two rows share within `blocks`, or `NONE`."""
+    words = rows.shape[1]
+    while blocks:
+        i = WORDS * lowest(blocks)
+        filled = occupied(both(load(rows, a * words + i), load(rows, b * words + i)))
+        if filled:
+            word = i + lowest(filled)
+            return 64 * word + lowest(rows[a, word] & rows[b, word])
+        blocks &= blocks - 1
+    return NONE
+
+
 @inner
 def list_bits(row: np.ndarray, out: np.ndarray) -> int:
     """Write the vertices of a row to `out`. Returns how many there are."""

@@ -6,6 +6,8 @@ All others have class zero and end no loop, so they enter in bulk, a band of len
 Within a band an edge is unseen until a visit needs it. If it is then overdue it enters at once, and
 otherwise it goes into the queue. No unseen edge shares a triangle with one whose class is not zero,
 so a visit finds every vertex of its lune that matters.
+
+In a small cloud, or one whose bars all end early, it is quicker to visit every edge.
 """
 
 import numpy as np
@@ -13,8 +15,9 @@ import numpy as np
 from bettilens._util.jit import bare_kernel, inlined
 from bettilens._util.parallel import Runner, row_runner
 from bettilens._util.simd import WORDS, both, load, lowest, occupied, prefetch
+from bettilens.geometry.graphs import MAX_EDGES
 from bettilens.geometry.triangle import Triangle
-from bettilens.persistence.filtration import last_scale
+from bettilens.persistence.filtration import edges_up_to, estimated_edges, last_scale
 from bettilens.persistence.kernel.bands import Band, Schedule, open_band
 from bettilens.persistence.kernel.births import possible_births
 from bettilens.persistence.kernel.bitrows import NONE, add_loops, edge_of, ends, flip, has, no_edges
@@ -33,7 +36,10 @@ from bettilens.persistence.kernel.lengths import NEVER, Lengths, index_of, measu
 from bettilens.persistence.kernel.lunes import Complex, classify, marked_in_lune, plain_in_lune
 from bettilens.persistence.kernel.marks import home_slot, refresh
 from bettilens.persistence.kernel.pairing import ALIVE, FULL, Pairing, connected, living
+from bettilens.persistence.kernel.sparse import GraphHomology
 
+# Planning the visits costs as much as a visit to this many edges, and this share of all pairs.
+_PLANNING_EDGES, _PLANNING_SHARE = 15_000, 0.2
 _VISITS_PER_CALL = 1 << 17
 _FINISHED, _PAUSED, _CROWDED = range(3)
 
@@ -43,15 +49,14 @@ def dense_bars(
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """The bars of H0, and of H1 if `maxdim` allows, with those of length zero still among them.
     Then the edges that begin and end them, as in `Barcode.edges`."""
-    n = distances.n
-    times = np.full((n, 2), ALIVE)
-    if n > 1:
-        with row_runner(n, threads) as by_rows:
-            pairing = _pair(
-                *measure(distances, last_scale(distances, cutoff), by_rows), maxdim, by_rows
-            )
-        times[: len(pairing.merges), 1] = pairing.merges
-        times = np.concatenate([times, pairing.intervals])
+    n, end = distances.n, last_scale(distances, cutoff)
+    pairs = n * (n - 1) // 2
+    few = min(_PLANNING_EDGES + _PLANNING_SHARE * pairs, MAX_EDGES)
+    if estimated_edges(distances, end) <= few:
+        homology = GraphHomology(edges_up_to(distances, end, pairs))
+        return [homology.components, homology.loops][: maxdim + 1], homology.edges()[: maxdim + 1]
+    with row_runner(n, threads) as by_rows:
+        times = _pair(*measure(distances, end, by_rows), maxdim, by_rows).times()
     bars, edges = np.empty(times.shape), np.empty((*times.shape, 2), np.int64)
     _decode(times, distances, bars, edges)
     return [bars[:n], bars[n:]][: maxdim + 1], [edges[:n], edges[n:]][: maxdim + 1]
@@ -74,11 +79,9 @@ def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) ->
     edges, band, schedule = Complex.start(*graphs[:2]), Band(*graphs[2:]), Schedule(n, sample)
     add_loops(band.after, n)
     births, birth_levels = possible_births(lengths, by_rows)
-    level, taken, deaths = -1, 0, 0
+    level, taken = -1, 0
     while level < NEVER - 1 and (taken < len(births) or living(edges.pairing)):
-        if deaths < edges.pairing.deaths:
-            deaths = edges.pairing.deaths
-            refresh(edges.marks, edges.pairing)
+        refresh(edges.marks, edges.pairing)
         end = schedule.next_level()
         until = int(birth_levels.searchsorted(end, "right"))
         queue = open_band(band, end, edges, births[taken:until], lengths, by_rows)

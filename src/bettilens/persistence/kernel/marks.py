@@ -15,9 +15,9 @@ from bettilens.persistence.kernel.bitrows import (
     has,
     remove_edge,
 )
-from bettilens.persistence.kernel.pairing import FULL, Pairing, add, must_pause
+from bettilens.persistence.kernel.pairing import FULL, Pairing, add, deaths, must_pause
 
-_FILLED, _MARKED = range(2)  # counters
+_FILLED, _MARKED, _DEATHS = range(3)  # counters
 
 
 class Marks(NamedTuple):
@@ -37,7 +37,7 @@ class Marks(NamedTuple):
     @classmethod
     def start(cls, rows: np.ndarray) -> "Marks":
         return cls(
-            rows, np.zeros(len(rows), np.int64), _table(16 * len(rows)), np.zeros(2, np.int64)
+            rows, np.zeros(len(rows), np.int64), _table(16 * len(rows)), np.zeros(3, np.int64)
         )
 
     @property
@@ -118,10 +118,13 @@ def class_of(marks: Marks, pairing: Pairing, u: int, v: int) -> int:
 
 
 @bare_kernel
-def refresh(marks: Marks, pairing: Pairing) -> None:
-    """Unmark the edges whose class has become zero, as far as the pairing has room and time."""
-    for start in range(0, len(marks.table), 64):
+def refresh(marks: Marks, pairing: Pairing) -> int:
+    """Unmark the edges whose class has become zero, as far as the pairing has room and time.
+    Returns how many marks are left."""
+    stale, marks.counters[_DEATHS] = marks.counters[_DEATHS] < deaths(pairing), deaths(pairing)
+    for start in range(0, len(marks.table) if stale else 0, 64):
         todo = _marked_from(marks.table, start)
         while todo and not must_pause(pairing):
             _update(marks, pairing, start + lowest(todo))
             todo &= todo - 1
+    return marks.counters[_MARKED]

@@ -62,10 +62,6 @@ class Pairing(NamedTuple):
         raise MemoryError("this filtration holds too many open loops or voids; use fewer points")
 
     @property
-    def deaths(self) -> int:
-        return self.counters[_DIED]
-
-    @property
     def merges(self) -> np.ndarray:
         """The times at which two components joined."""
         return self.merge_times[: self.counters[_MERGED]]
@@ -79,6 +75,14 @@ class Pairing(NamedTuple):
     def causes(self) -> np.ndarray:
         """For each dead generator, what `equate` was told of the simplex that ended it."""
         return self.generators[: self.counters[_BORN], _CAUSE]
+
+    def times(self) -> np.ndarray:
+        """The birth and death of each component, and then of each generator."""
+        n, merges, intervals = len(self.parents), self.merges, self.intervals
+        times = np.empty((n + len(intervals), 2), np.int64)
+        times[:n], times[n:] = ALIVE, intervals
+        times[: len(merges), 1] = merges
+        return times
 
     def revived(self, chosen: np.ndarray) -> "Pairing":
         """A copy in which the `chosen` generators never died, so that classes still show them."""
@@ -134,6 +138,11 @@ def _evaluate(
                 for word in range(out.shape[1]):
                     out[rows[i], word] ^= values[_first_of(pool[j]) + lowest(members), word]
                 members &= members - 1
+
+
+@inlined
+def deaths(pairing: Pairing) -> int:
+    return pairing.counters[_DIED]
 
 
 @inlined

@@ -2,13 +2,25 @@
 
 import numpy as np
 
-from bettilens._util.jit import bare_kernel
+from bettilens._util.jit import bare_kernel, inlined
+from bettilens._util.simd import WORDS, lowest, prefetch
 from bettilens.geometry.graphs import Graph, components
-from bettilens.persistence.kernel.bitrows import VERTEX_BITS, add_edge, add_loops, no_edges
+from bettilens.persistence.kernel.bitrows import (
+    NONE,
+    VERTEX_BITS,
+    add_edge,
+    add_loops,
+    common,
+    edge_of,
+    no_edges,
+)
 from bettilens.persistence.kernel.lunes import Complex, classify, marked_in_lune, plain_in_lune
+from bettilens.persistence.kernel.marks import home_slot, refresh
 from bettilens.persistence.kernel.pairing import ALIVE, FULL
 
 _EDGES_PER_CALL = 1 << 16
+_CACHED_WORDS = 1 << 15  # of bit rows. Larger ones are fetched some edges ahead.
+_AHEAD = 8
 
 
 class GraphHomology:
@@ -21,7 +33,7 @@ class GraphHomology:
     """
 
     def __init__(self, graph: Graph) -> None:
-        u, v = (np.require(each, np.int32, ["C", "W"]) for each in (graph.u, graph.v))
+        u, v, _ = _arrays_of(graph)
         edges, blocks = Complex.start(*no_edges(graph.n, 2)), np.zeros(graph.n, np.int64)
         add_loops(edges.rows, graph.n)
         self._classes, added = np.empty(len(u), np.int32), 0
@@ -31,17 +43,13 @@ class GraphHomology:
             edges = edges if added == stop else edges.renewed()
 
         self._graph, self._pairing = graph, (pairing := edges.pairing)
-        self.components = np.c_[np.zeros(graph.n), np.full(graph.n, np.inf)]
-        self.components[: len(pairing.merges), 1] = graph.lengths[pairing.merges]
-        self.loops = lengths_at(graph, pairing.intervals)
+        bars, self._ends = bars_at(graph, pairing.times())
+        self.components, self.loops = bars[: graph.n], bars[graph.n :]
         self.births = pairing.intervals[:, 0]
 
     def edges(self) -> list[np.ndarray]:
         """For H0 and H1, the edges that begin and end each bar, as in `Barcode.edges`."""
-        graph, merges = self._graph, self._pairing.merges
-        joins = np.full((graph.n, 2), ALIVE)
-        joins[: len(merges), 1] = merges
-        return [ends_at(graph, joins), ends_at(graph, self._pairing.intervals)]
+        return [self._ends[: self._graph.n], self._ends[self._graph.n :]]
 
     def labels(self, scale: float) -> np.ndarray:
         """The component of each vertex at `scale`, numbered as their bars are: longest first.
@@ -77,18 +85,34 @@ class GraphHomology:
         return np.column_stack([intervals[dead], *np.divmod(causes[dead], 1 << VERTEX_BITS)])
 
 
-def lengths_at(graph: Graph, times: np.ndarray) -> np.ndarray:
-    """The lengths of the edges at these positions, and infinity for `ALIVE`."""
-    if len(graph.u) == 0:
-        return np.full(times.shape, np.inf)
-    return np.where(times == ALIVE, np.inf, graph.lengths[times])
+def bars_at(graph: Graph, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Bars and their edges, from the positions of those. `ALIVE` is a birth at 0, or no death."""
+    bars, ends = np.empty(times.shape), np.empty((*times.shape, 2), np.int64)
+    _decode(times, *_arrays_of(graph), bars, ends)
+    return bars, ends
 
 
-def ends_at(graph: Graph, times: np.ndarray) -> np.ndarray:
-    """Their ends, along a new last axis, and -1 for `ALIVE`."""
-    pairs, real = np.full((*times.shape, 2), -1), times != ALIVE
-    pairs[real, 0], pairs[real, 1] = graph.u[times[real]], graph.v[times[real]]
-    return pairs
+def _arrays_of(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    u, v = np.ascontiguousarray(graph.u, np.int32), np.ascontiguousarray(graph.v, np.int32)
+    return u, v, np.ascontiguousarray(graph.lengths, np.float64)
+
+
+@bare_kernel
+def _decode(
+    times: np.ndarray,
+    us: np.ndarray,
+    vs: np.ndarray,
+    lengths: np.ndarray,
+    bars: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    for i in range(len(times)):
+        for end in range(2):
+            at = times[i, end]
+            if at == ALIVE:
+                bars[i, end], ends[i, end, 0], ends[i, end, 1] = np.inf if end else 0.0, NONE, NONE
+            else:
+                bars[i, end], ends[i, end, 0], ends[i, end, 1] = lengths[at], us[at], vs[at]
 
 
 @bare_kernel
@@ -102,13 +126,38 @@ def _insert_all(
     classes: np.ndarray,
 ) -> int:
     """Insert edges until the pairing is full. `blocks` has the mask of each row."""
+    large, due = edges.rows.size > _CACHED_WORDS, first
     for index in range(first, stop):
+        if large and index + _AHEAD < stop:
+            _prefetch_edge(edges, blocks, us[index + _AHEAD], vs[index + _AHEAD])
         u, v = int(np.int64(us[index])), int(np.int64(vs[index]))
-        shared = blocks[u] & blocks[v]
+        shared, own = blocks[u] & blocks[v], 0
         marked = marked_in_lune(edges, u, v, shared)
-        plain = plain_in_lune(edges, u, v, shared, marked)
-        classes[index] = classify(edges, u, v, plain, marked, index)
-        if classes[index] == FULL:
-            return index
+        if marked or common(edges.rows, u, v, shared) == NONE:
+            if index >= due:  # marks that are out of date would bring many edges this way
+                due = index + len(blocks) + refresh(edges.marks, edges.pairing)
+                marked = marked_in_lune(edges, u, v, shared)
+            own = classify(edges, u, v, plain_in_lune(edges, u, v, shared, marked), marked, index)
+            if own == FULL:
+                return index
+        classes[index] = own
         add_edge(edges.rows, blocks, u, v)
     return stop
+
+
+@inlined
+def _prefetch_edge(edges: Complex, blocks: np.ndarray, u: int, v: int) -> None:
+    words = edges.rows.shape[1]
+    prefetch(edges.rows, u * words + (v >> 6))
+    prefetch(edges.rows, v * words + (u >> 6))
+    shared = blocks[u] & blocks[v]
+    todo = shared & (edges.marks.blocks[u] | edges.marks.blocks[v])
+    if todo:
+        prefetch(edges.marks.table, home_slot(edges.marks.table, edge_of(u, v)))
+    for end in (u, v):
+        prefetch(edges.rows, end * words + WORDS * lowest(shared))
+    while todo:
+        for end in (u, v):
+            prefetch(edges.rows, end * words + WORDS * lowest(todo))
+            prefetch(edges.marks.rows, end * words + WORDS * lowest(todo))
+        todo &= todo - 1

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bettilens._util.jit import inlined, inner
-from bettilens._util.simd import WORDS, both, load, lowest, occupied
-from bettilens.persistence.kernel.bitrows import NONE, first_in, meet, minus
+from bettilens._util.simd import WORDS, load, lowest, occupied
+from bettilens.persistence.kernel.bitrows import NONE, common, first_in, meet, minus
 
 ROOT = 1 << 15  # added to a centre that is the first of its component
 VERTEX = ROOT - 1
@@ -54,20 +54,7 @@ def _next_centre(rows: np.ndarray, among: int, blocks: int, missed: int) -> int:
             word = block + lowest(filled)
             bits, filled = rows[far, word], filled & filled - 1
             while bits:
-                w, bits = _common(rows, near, 64 * word + lowest(bits), covered), bits & bits - 1
+                w, bits = common(rows, near, 64 * word + lowest(bits), covered), bits & bits - 1
                 if w != NONE:
                     return w
     return first_in(rows, far, missed) | ROOT
-
-
-@inlined
-def _common(rows: np.ndarray, a: int, b: int, blocks: int) -> int:
-    words = rows.shape[1]
-    while blocks:
-        i = WORDS * lowest(blocks)
-        filled = occupied(both(load(rows, a * words + i), load(rows, b * words + i)))
-        if filled:
-            word = i + lowest(filled)
-            return 64 * word + lowest(rows[a, word] & rows[b, word])
-        blocks &= blocks - 1
-    return NONE

@@ -107,6 +107,7 @@ def _insert_all(graph: Growth, triangles: Triangles, pairing: Pairing) -> int:
             if blocks:
                 w = central(rows, lune, blocks) if living(pairing) else first_in(rows, lune, blocks)
                 end = cover(rows, lune, blocks, w, centres, start)
+                charge(pairing, (end - start) ** 2)
             if end > start + 1 and _start_voids(graph, triangles, pairing, edge, end) == FULL:
                 return FULL
             # While no void is open, no class will be asked for, and one vertex is enough to keep.

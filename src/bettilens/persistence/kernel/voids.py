@@ -3,11 +3,11 @@
 import numpy as np
 
 from bettilens.geometry.graphs import Graph
-from bettilens.persistence.kernel.bitrows import VERTEX_BITS, VERTEX_MASK
+from bettilens.persistence.kernel.bitrows import VERTEX_BITS
 from bettilens.persistence.kernel.cycles import surfaces
 from bettilens.persistence.kernel.pairing import ALIVE
 from bettilens.persistence.kernel.positions import ABSENT, Positions, positions_of
-from bettilens.persistence.kernel.sparse import GraphHomology, ends_at, lengths_at
+from bettilens.persistence.kernel.sparse import GraphHomology, bars_at
 from bettilens.persistence.kernel.suspensions import pair_voids
 from bettilens.persistence.kernel.triangles import Triangles, classes_of
 
@@ -17,6 +17,7 @@ class GraphVoids:
 
     Attributes:
         bars: The bars of H2 by birth, those of length zero among them.
+        edges: The edges that begin and end each bar, as in `Barcode.edges`.
     """
 
     def __init__(self, graph: Graph, homology: GraphHomology | None = None) -> None:
@@ -25,18 +26,14 @@ class GraphVoids:
         triangles, pairing = pair_voids(graph.n, self._positions, self._squares)
         self._forests = triangles.first, triangles.centres[: triangles.first[-1]]
         self._pairing, self._times = pairing.trimmed(), pairing.intervals >> VERTEX_BITS
-        self.bars = lengths_at(graph, self._times)
-
-    def edges(self) -> np.ndarray:
-        """The edges that begin and end each bar, as in `Barcode.edges`."""
-        return ends_at(self._graph, self._times)
+        self.bars, self.edges = bars_at(graph, self._times)
 
     def lengths(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
         """The length of the edge between each two vertices: 0 if they are one, or else infinite if
         there is none."""
-        found = positions_of(self._positions, u, v)
-        lengths = lengths_at(self._graph, np.where(found == ABSENT, ALIVE, found))
-        return np.where(np.equal(u, v), 0.0, lengths)
+        found, lengths = positions_of(self._positions, u, v), np.where(np.equal(u, v), 0.0, np.inf)
+        lengths[found != ABSENT] = self._graph.lengths[found[found != ABSENT]]
+        return lengths
 
     def cycles(self, chosen: np.ndarray) -> list[np.ndarray]:
         """For each chosen bar, a `(k, 3)` array of the triangles of a cycle that is whole at its
@@ -76,5 +73,5 @@ class GraphVoids:
         return pairing.cocycles(records, chosen)
 
     def _vertices(self, cycle: set[int]) -> np.ndarray:
-        keys = np.sort(np.fromiter(cycle, np.int64, len(cycle)))
-        return np.column_stack([ends_at(self._graph, keys >> VERTEX_BITS), keys & VERTEX_MASK])
+        edges, third = np.divmod(sorted(cycle), 1 << VERTEX_BITS)
+        return np.column_stack([self._graph.u[edges], self._graph.v[edges], third])
