@@ -51,6 +51,7 @@ class Voids:
         return [Enclosed(bits, not each) for bits, each in zip(sums, given, strict=True)]
 
     def classes_of(self, surfaces: list[np.ndarray]) -> list[int]:
+        """Their classes alone, which take no work where there is no void."""
         if not self.surfaces:
             return [0] * len(surfaces)
         return [each.bits for each in self.enclosed_by(surfaces)]

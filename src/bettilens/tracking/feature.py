@@ -60,5 +60,6 @@ class Feature(SameData):
         noun = self.name.split()[0]
         other = "" if self.merged_into is None else f" into {noun} {self.merged_into}"
         cause = "" if self.ended_by in (None, self.fate) else f" by {self.ended_by}"
-        end = f"{self.fate}{other}{cause} at {self.ended}" if self.ended else "never ended"
+        fate = "lost" if (self.fate, self.ended_by) == ("cut", None) else self.fate
+        end = f"{fate}{other}{cause} at {self.ended}" if self.ended else "never ended"
         return f"<{self.name}, {len(self.rows)} rows: {start} {self.born}, {end}>"
