@@ -4,7 +4,7 @@ from pydoc_data.topics import topics
 
 import numpy as np
 import torch
-from shapes import angles, jitter, ring
+from shapes import angles, jitter, ring, shell
 
 import bettilens as bl
 from bettilens.experiments.demo_networks import train_demo_network
@@ -19,6 +19,14 @@ def synthetic():
     yield "surface: torus", np.c_[ring(u) * (2 + np.cos(v))[:, None], np.sin(v)]
     yield "blobs: 5 in 64-d", jitter(12 * np.eye(64)[g.integers(5, size=ROWS)], 1, g)
     yield "noise: 32-d", g.normal(size=(ROWS, 32))
+
+
+def with_voids():
+    g = np.random.default_rng(1)
+    yield "sphere", shell(ROWS, 3, g)
+    yield "sphere: noisy, in 32-d", jitter(np.pad(shell(ROWS, 3, g), [(0, 0), (0, 29)]), 0.08, g)
+    yield "sphere: 3-d", shell(ROWS, 4, g)
+    yield "surface: flat torus", np.c_[ring(angles(ROWS, g)), ring(angles(ROWS, g))]
 
 
 def demo_layers():
