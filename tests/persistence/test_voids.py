@@ -87,6 +87,19 @@ def test_work_goes_on_after_any_pause_or_lack_of_room(name, monkeypatch):
     np.testing.assert_array_equal(ordered(found[2]), voids_by_ripser(square))
 
 
+def test_cleaning_the_pool_changes_no_bar_and_no_cocycle(monkeypatch):
+    square = matrix("wide sphere", 100)
+    graph = graph_of(Triangle.of(square), np.quantile(square, 0.3))
+    expected = GraphVoids(graph)
+    monkeypatch.setattr(pairing, "_CLEANED_FROM", 0)
+    found = GraphVoids(graph)
+    assert len(found._pairing.pool) < len(expected._pairing.pool)
+    np.testing.assert_array_equal(found.bars, expected.bars)
+    scale = np.median(found.bars[:, 0])
+    faces, (chosen,) = cliques(square <= scale, 3), np.nonzero(alive(found.bars, scale))
+    np.testing.assert_array_equal(found.cocycles(faces, chosen), expected.cocycles(faces, chosen))
+
+
 def test_a_complete_graph_of_three_parts():
     part = np.repeat(np.arange(3), [5, 6, 30])
     square = np.where(part[:, None] == part, 2.0, 1.0) - 2 * np.eye(len(part))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bettilens._util.jit import inlined, inner, kernel
+from bettilens._util.jit import bare_kernel, inlined, inner, kernel
 from bettilens._util.simd import highest, lowest
 
 ALIVE = -1
@@ -26,7 +26,8 @@ _DEAD, _TOTAL = range(2)  # columns of the groups' table
 _USED, _BORN, _DIED, _MERGED, _WORK = range(5)  # counters
 _WORK_PER_CALL = 1 << 26
 # Steep steps keep the copies short, and memory costs nothing until it is used.
-_POOL_SIZES = (1 << 13, 1 << 17, 1 << 21, 1 << 25, 1 << 29)
+_POOL_SIZES = (1 << 13, 1 << 17, 1 << 21, 1 << 25, 1 << 27, 1 << 29)
+_CLEANED_FROM = 1 << 25  # a pool of this size is rid of old records before it grows
 _GROUP = 32
 _MEMBERS = (1 << _GROUP) - 1
 
@@ -56,10 +57,31 @@ class Pairing(NamedTuple):
         if self.counters[_BORN] + len(self.parents) >= len(self.generators):
             generators, groups = (longer(t, 2 * len(t)) for t in (self.generators, self.groups))
             return self._replace(generators=generators, groups=groups)
+        return self._with_larger_pool()
+
+    def _with_larger_pool(self) -> "Pairing":
         for size in _POOL_SIZES:
             if size > len(self.pool):
                 return self._replace(pool=longer(self.pool, size))
         raise MemoryError("this filtration holds too many open loops or voids; use fewer points")
+
+    @property
+    def needs_cleaning(self) -> bool:
+        return _CLEANED_FROM <= len(self.pool) < self.counters[_USED] + 2 * self._longest_record
+
+    @property
+    def _longest_record(self) -> int:
+        return len(self.groups) + len(self.parents)
+
+    def cleaned(self, held: np.ndarray) -> tuple["Pairing", np.ndarray]:
+        """Drop all records but its own and those `held`. Also returns where those now are."""
+        sums = self.generators[: self.counters[_BORN], _SUM : _SUM_AT_DEATH + 1]
+        dead = self.intervals[:, 1] != ALIVE
+        records, index = np.unique(np.r_[0, held, sums[dead].ravel()], return_inverse=True)
+        self.counters[_USED] = _slide_down(self.pool, records)
+        sums[dead] = records[index[1 + len(held) :]].reshape(-1, 2)
+        crowded = 2 * self.counters[_USED] > len(self.pool)
+        return self._with_larger_pool() if crowded else self, records[index[1 : 1 + len(held)]]
 
     @property
     def merges(self) -> np.ndarray:
@@ -119,6 +141,18 @@ def longer(table: np.ndarray, rows: int) -> np.ndarray:
     larger = np.zeros((rows, *table.shape[1:]), table.dtype)
     larger[: len(table)] = table
     return larger
+
+
+@bare_kernel
+def _slide_down(pool: np.ndarray, records: np.ndarray) -> int:
+    """Close the gaps between rising `records`, and update those. Returns the new end."""
+    end = 0
+    for i in range(len(records)):
+        size = pool[records[i]] + 1
+        for j in range(size):
+            pool[end + j] = pool[records[i] + j]
+        records[i], end = end, end + size
+    return end
 
 
 @inlined

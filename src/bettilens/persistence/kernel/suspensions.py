@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import bare_kernel, inlined_early
+from bettilens._util.simd import bit_count
 from bettilens.persistence.kernel.bitrows import (
     VERTEX_BITS,
+    VERTEX_MASK,
     add_edge,
     add_loops,
     first_in,
@@ -52,7 +54,7 @@ from bettilens.persistence.kernel.triangles import (
 
 _LUNE, _REST, _BUILT, _STAR, _LINK, _SPARE = range(FREE, FREE + 6)  # rows, counted from the end
 _ADDED, _COVERED, _CENTRES, _SQUARES, _ELDEST = range(5)  # counters
-_WORK = 16  # of one look at a set
+_WORK = 32  # of a few passes over one block
 
 
 class Growth(NamedTuple):
@@ -85,9 +87,22 @@ def pair_voids(n: int, edges: Positions, squares: np.ndarray) -> tuple[Triangles
         if triangles.first[graph.counters[_COVERED]] + n > len(centres):
             centres = longer(centres, 2 * len(centres))
             triangles = triangles._replace(centres=centres)
+        elif pairing.needs_cleaning:
+            pairing = _cleaned(
+                pairing, triangles.known, centres[: triangles.first[graph.counters[_COVERED]]]
+            )
         else:
             triangles, pairing = renewed(triangles, pairing)
     return triangles, pairing
+
+
+def _cleaned(pairing: Pairing, known: np.ndarray, centres: np.ndarray) -> Pairing:
+    """Sums that are out of date fill most of the pool when many voids are open at once."""
+    roots = np.flatnonzero(centres >> VERTEX_BITS)
+    pairing, records = pairing.cleaned(np.r_[known[:, 1], centres[roots] >> VERTEX_BITS])
+    known[:, 1] = records[: len(known)]
+    centres[roots] = records[len(known) :] << VERTEX_BITS | centres[roots] & VERTEX_MASK
+    return pairing
 
 
 @bare_kernel
@@ -100,8 +115,8 @@ def _insert_all(graph: Growth, triangles: Triangles, pairing: Pairing) -> int:
         u, v = ends_of(triangles.edges, edge)
         if must_pause(pairing) or start + len(graph.blocks) > len(centres):
             return FULL
-        charge(pairing, 4 * _WORK)
         blocks = meet(rows, lune, u, v, graph.blocks[u] & graph.blocks[v])
+        charge(pairing, _WORK * (1 + bit_count(blocks)))
         if counters[_COVERED] == edge:
             end = start
             if blocks:
@@ -171,7 +186,7 @@ def _end_voids(
         left = minus(rows, rest, rest, w, left)
         while todo:
             y = first_in(rows, star, todo)
-            charge(pairing, 2 * _WORK)
+            charge(pairing, _WORK * bit_count(blocks))
             for i in range(1, cover(rows, link, meet(rows, link, built, y, blocks), w, found, 0)):
                 if found[i] & ROOT and living(pairing):
                     graph.counters[_ELDEST], birth = eldest(pairing, graph.counters[_ELDEST])
