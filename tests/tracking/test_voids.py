@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,8 +8,10 @@ from torch import nn
 import bettilens as bl
 from bettilens._util.bits import as_sums
 from bettilens.persistence import libraries
+from bettilens.plots.scene.bars import feature_bars
 from bettilens.plots.scene.scene import Scene
 from bettilens.plots.scene.stories import feature_parts
+from bettilens.plots.style import INK
 
 
 def sphere(centre=0, n=900):
@@ -154,6 +158,13 @@ def test_voids_are_saved_drawn_and_told_on_the_page(tmp_path):
         "No step ends it.",
         "Layer 0 glued it shut, at units 0, 1 and 2.",
     }
+
+
+def test_a_report_of_format_1_says_nothing_of_what_became_of_voids():
+    report = bl.analyze_arrays({"input": sphere(), "abs": abs(sphere())}, maxdim=2)
+    old = replace(report, overlaps=None, stories=(report.features()[:1],))
+    assert old.surviving("input") == (1, 0)
+    assert feature_bars(Scene(old).tracks(0), "input", 0).colours[-1] == INK  # not "not there"
 
 
 def test_sums_of_terms_that_depend_on_each_other():
