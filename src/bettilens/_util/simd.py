@@ -6,12 +6,16 @@ A `Block` is 512 bits in one value. LLVM lowers it to whatever vectors the proce
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+from bettilens._util.jit import inlined
+
 WORDS = 8  # 64-bit words in a block
 TILE = 8  # the side of a square that is transposed at once
+STRETCH = 128  # of a row, in items, that is worked on while as much of the next row is fetched
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, WORDS)
@@ -129,6 +133,14 @@ def prefetch(builder: Any, array: Any, index: Any) -> Any:
     address = builder.bitcast(builder.gep(array, [index]), pointer)
     builder.call(function, [address, int32(0), int32(3), int32(1)])
     return index
+
+
+@inlined
+def fetch_stretch(array: np.ndarray, index: int, count: int) -> None:
+    """Start fetching some 64-bit items. In a pass over a large matrix, the processor's own guesses reach
+    only half of the memory's speed."""
+    for i in range(index, index + count, WORDS):
+        prefetch(array, i)
 
 
 @_instruction(types.int64, 3)

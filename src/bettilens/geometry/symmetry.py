@@ -6,6 +6,7 @@ import numpy as np
 
 from bettilens._util.jit import bare_kernel
 from bettilens._util.parallel import row_runner
+from bettilens._util.simd import STRETCH, fetch_stretch
 
 _INFINITY = 0x7FF0000000000000  # as integers, negative floats and NaN come after it
 _STIR = 0x9E3779B1  # or the two halves of a number such as 0.3 would nearly cancel
@@ -35,10 +36,13 @@ def _weigh(
 ) -> tuple[np.uint64, np.uint64]:
     balance = signs = np.uint64(0)
     for u in range(first, stop):
-        row, by_a, by_b = bits[u], np.uint64(0), np.uint64(0)
-        for v in range(len(row)):
-            signs |= row[v] | np.uint64(_INFINITY) - row[v]
-            digest = np.uint32(row[v] + (row[v] >> np.uint64(32)) * np.uint64(_STIR))
-            by_a, by_b = by_a + np.uint64(digest) * a[v], by_b + np.uint64(digest) * b[v]
+        by_a = by_b = np.uint64(0)
+        for left in range(0, len(bits), STRETCH):
+            row, on_a, on_b = bits[u, left : left + STRETCH], a[left:], b[left:]
+            fetch_stretch(bits, (u + 1) * len(bits) + left, len(row))
+            for v in range(len(row)):
+                signs |= row[v] | np.uint64(_INFINITY) - row[v]
+                digest = np.uint32(row[v] + (row[v] >> np.uint64(32)) * np.uint64(_STIR))
+                by_a, by_b = by_a + np.uint64(digest) * on_a[v], by_b + np.uint64(digest) * on_b[v]
         balance += b[u] * by_a - a[u] * by_b
     return balance, signs >> np.uint64(63)

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from bettilens._util.jit import bare_kernel
-from bettilens._util.simd import at_most, bit_count, lowest, prefetch
+from bettilens._util.simd import at_most, bit_count, fetch_stretch, lowest, prefetch
 from bettilens.geometry.graphs import MAX_EDGES, Graph, check_edges
 from bettilens.geometry.triangle import Triangle
 
@@ -88,6 +88,7 @@ def _list_keys(distances: Triangle, end: float, bits: int, keys: np.ndarray) -> 
     for u in range(n):
         for first in range(u + 1, n, 64):
             start = distances.starts[u] + first
+            fetch_stretch(values, distances.starts[u + 1] + first, 64)
             excess = max(start + 64 - len(values), 0)
             todo = at_most(values, start - excess, end) >> excess
             todo &= -1 if n - first >= 64 else (1 << n - first) - 1

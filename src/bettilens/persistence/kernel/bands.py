@@ -6,11 +6,13 @@ import numpy as np
 
 from bettilens._util.jit import bare_kernel, kernel
 from bettilens._util.parallel import Runner
-from bettilens._util.simd import WORDS, at_most, both, either, load, spread, store
+from bettilens._util.simd import WORDS, at_most, both, either, load, prefetch, spread, store
 from bettilens.persistence.kernel.bitrows import edge_of, ends, flip, has, list_bits, with_room
 from bettilens.persistence.kernel.edge_queue import EdgeQueue
 from bettilens.persistence.kernel.lengths import NEVER, Lengths
 from bettilens.persistence.kernel.lunes import Complex
+
+_AHEAD = 2048  # levels
 
 
 class Band(NamedTuple):
@@ -73,7 +75,10 @@ def _fill(
 ) -> None:
     for u in range(first, stop):
         for word in range(len(levels) >> 6):
-            old, new = after[u, word], at_most(levels, u * len(levels) + 64 * word, level)
+            at = u * len(levels) + 64 * word
+            prefetch(levels, at + _AHEAD)
+            prefetch(levels, at + _AHEAD + 32)
+            old, new = after[u, word], at_most(levels, at, level)
             before[u, word], after[u, word], unseen[u, word] = old, new, old ^ new
 
 

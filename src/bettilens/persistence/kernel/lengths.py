@@ -9,13 +9,14 @@ import numpy as np
 
 from bettilens._util.jit import bare_kernel, inlined
 from bettilens._util.parallel import Runner
-from bettilens._util.simd import TILE, highest, mirror_tile
+from bettilens._util.simd import STRETCH, TILE, fetch_stretch, highest, mirror_tile
 from bettilens.geometry.triangle import Triangle
 from bettilens.persistence.kernel.bitrows import ends
 
 NEVER = 0xFFFF  # the level of an edge beyond the cutoff
 _FINER = 15  # the bits that a rank has beyond those of a level
 _HALF = (NEVER >> 1 << _FINER) - 1  # of the ranks
+_MIRRORED_ROWS = 128  # at a time, which are four cache lines of each row below
 _LONGEST = 0x7FEFFFFFFFFFFFFF  # finite length
 
 
@@ -85,18 +86,22 @@ def _shift(span: int) -> int:
 def _round_rows(lengths: Lengths, end: int, first: int, stop: int) -> None:
     """Fill in these rows right of the diagonal, and these columns below it."""
     n, levels, size = len(lengths.starts), lengths.levels, len(lengths.levels)
-    for top in range(first, stop, 32):  # a cache line of each row below
-        for u in range(top, min(top + 32, n)):
-            row, out = lengths.exact[lengths.starts[u] + u + 1 :], levels[u, u + 1 :]
-            for i in range(n - u - 1):
-                out[i] = rank(lengths, row[i]) >> _FINER if row[i] <= end else NEVER
+    for top in range(first, stop, _MIRRORED_ROWS):
+        bottom = min(top + _MIRRORED_ROWS, stop)
+        for u in range(top, bottom):
+            for left in range(u + 1, n, STRETCH):
+                row, out = lengths.exact[lengths.starts[u] + left :], levels[u, left:]
+                count = min(STRETCH, n - left)
+                fetch_stretch(lengths.exact, lengths.starts[u + 1] + left, count)
+                for i in range(count):
+                    out[i] = rank(lengths, row[i]) >> _FINER if row[i] <= end else NEVER
             for v in range(n, size):
                 levels[u, v] = NEVER
             for v in range(u & -TILE, u):
                 levels[u, v] = levels[v, u]
             levels[u, u] = 0
         for v in range(top, n, TILE):
-            for u in range(top, min(top + 32, v), TILE):
+            for u in range(top, min(bottom, v), TILE):
                 mirror_tile(levels, size, u, v)
 
 
