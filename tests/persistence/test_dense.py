@@ -70,6 +70,7 @@ def test_a_band_can_be_cut_short_at_any_edge(name, monkeypatch):
         return statuses[-1]
 
     monkeypatch.setattr(dense, "_visit", with_little_room)
+    monkeypatch.setattr("bettilens.persistence.kernel.bands._FIRST_DEGREE", 6)
     found = bl.barcode(square, metric="precomputed")
     assert dense._CROWDED in statuses
     assert_same(found, ripser(square, distance_matrix=True)["dgms"])

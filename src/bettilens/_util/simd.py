@@ -137,8 +137,8 @@ def prefetch(builder: Any, array: Any, index: Any) -> Any:
 
 @inlined
 def fetch_stretch(array: np.ndarray, index: int, count: int) -> None:
-    """Start fetching some 64-bit items. In a pass over a large matrix, the processor's own guesses reach
-    only half of the memory's speed."""
+    """Start fetching some 64-bit items. In a pass over a large matrix, the processor's own
+    guesses reach only half of the memory's speed."""
     for i in range(index, index + count, WORDS):
         prefetch(array, i)
 

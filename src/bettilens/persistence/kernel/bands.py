@@ -12,6 +12,7 @@ from bettilens.persistence.kernel.edge_queue import EdgeQueue
 from bettilens.persistence.kernel.lengths import NEVER, Lengths
 from bettilens.persistence.kernel.lunes import Complex
 
+_FIRST_DEGREE = 24  # the mean degree at the end of the first band
 _AHEAD = 2048  # levels
 
 
@@ -31,11 +32,18 @@ class Schedule:
 
     def __init__(self, n: int, sample: np.ndarray) -> None:
         self._n, self._sample = n, sample
-        self._position, self._thickness = 0, 8 * len(sample) // n  # four edges for each vertex
+        self._position, self._thickness = 0, _FIRST_DEGREE * len(sample) // n
 
     def next_level(self) -> int:
         end = self._position + self._thickness
         return int(self._sample[end]) if end < len(self._sample) else NEVER - 1
+
+    def is_busy(self, level: int) -> bool:
+        """Most loops are born in the first band, so it pays to plan a visit to each of its edges,
+        unless ties have made it thick."""
+        return (
+            self._position == 0 and self._sample.searchsorted(level, "right") <= 2 * self._thickness
+        )
 
     def passed(self, level: int, unplanned: int, marks: int) -> None:
         """At most double the edges. Go slower if unplanned visits cost more than the planning."""
@@ -52,12 +60,23 @@ class Schedule:
 
 
 def open_band(
-    band: Band, level: int, edges: Complex, births: np.ndarray, lengths: Lengths, by_rows: Runner
+    band: Band,
+    level: int,
+    whole: bool,
+    edges: Complex,
+    births: np.ndarray,
+    lengths: Lengths,
+    by_rows: Runner,
 ) -> EdgeQueue:
-    """Let all of the last band in, and plan the one up to `level`, in which `births` lie."""
+    """Let all of the last band in, and plan the one up to `level`, in which `births` lie.
+
+    If it is `whole`, all its edges get a visit.
+    """
     n = len(edges.rows)
     by_rows(_fill, lengths.levels, level, edges.rows, *band)
-    items = np.concatenate([births << 1 | 1, *by_rows(_beside_marks, edges.marks.rows, *band)])
+    items = np.concatenate(
+        [births << 1 | 1, *by_rows(_beside_marks, edges.marks.rows, whole, *band)]
+    )
     # After this many unplanned items, it is quicker to plan anew.
     room = 6 * n + n * n // 512 + len(items) // 8
     return EdgeQueue.start(items[: _see(items, band.unseen)], room, lengths)
@@ -84,26 +103,27 @@ def _fill(
 
 @kernel
 def _beside_marks(
-    marks: np.ndarray, after: np.ndarray, unseen: np.ndarray, first: int, stop: int
+    marks: np.ndarray, whole: bool, after: np.ndarray, unseen: np.ndarray, first: int, stop: int
 ) -> np.ndarray:
-    """Items for the unseen edges that share a vertex and a triangle with a marked one."""
+    """Items for the unseen edges that share a vertex and a triangle with a marked one, or for
+    all unseen edges if the band is planned `whole`."""
     n, words = marks.shape
     row, others = np.empty(words, np.int64), np.empty(n, np.int64)
     found, count = np.empty(8 * (stop - first), np.int64), 0
     for u in range(first, stop):
-        size = list_bits(marks[u], others)
-        if size == 0:
+        size = 0 if whole else list_bits(marks[u], others)
+        if size == 0 and not whole:
             continue
         for i in range(0, words, WORDS):
-            reached = spread(0)
+            reached = spread(-1 if whole else 0)
             for j in range(size):
                 reached = either(reached, load(after, others[j] * words + i))
             store(row, i, both(reached, load(unseen, u * words + i)))
         size = list_bits(row, others)
         found = with_room(found, count, size)
         for i in range(size):
-            found[count + i] = edge_of(u, others[i]) << 1
-        count += size
+            found[count] = edge_of(u, others[i]) << 1
+            count += u < others[i] or not whole
     return found[:count]
 
 

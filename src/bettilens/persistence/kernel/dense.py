@@ -39,7 +39,7 @@ from bettilens.persistence.kernel.pairing import ALIVE, FULL, Pairing, connected
 from bettilens.persistence.kernel.sparse import GraphHomology
 
 # Planning the visits costs as much as a visit to this many edges, and this share of all pairs.
-_PLANNING_EDGES, _PLANNING_SHARE = 15_000, 0.2
+_PLANNING_EDGES, _PLANNING_SHARE = 17_000, 0.2
 _VISITS_PER_CALL = 1 << 17
 _FINISHED, _PAUSED, _CROWDED = range(3)
 
@@ -84,7 +84,8 @@ def _pair(lengths: Lengths, sample: np.ndarray, maxdim: int, by_rows: Runner) ->
         refresh(edges.marks, edges.pairing)
         end = schedule.next_level()
         until = int(birth_levels.searchsorted(end, "right"))
-        queue = open_band(band, end, edges, births[taken:until], lengths, by_rows)
+        whole = schedule.is_busy(end)
+        queue = open_band(band, end, whole, edges, births[taken:until], lengths, by_rows)
         spare = room(queue)
         while (status := _visit(edges, queue, lengths, band)) in (_PAUSED, FULL):
             edges = edges.renewed() if status == FULL else edges

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bettilens._util.jit import bare_kernel, inlined
+from bettilens._util.simd import prefetch
 from bettilens.persistence.kernel.bitrows import EDGE_BITS, EDGE_MASK, ends, flip
-from bettilens.persistence.kernel.lengths import Lengths, length_of, precedes, rank
+from bettilens.persistence.kernel.lengths import Lengths, index_of, length_of, precedes, rank
 
+_AHEAD = 32  # items, by which a length is fetched
 NOTHING = -1  # in place of an item
 _TAKEN, _HEAPED, _DUE, _BIRTHS, _ROOM = range(5)  # counters
 
@@ -41,6 +43,7 @@ class EdgeQueue(NamedTuple):
 def _add_ranks(items: np.ndarray, lengths: Lengths) -> int:
     births = 0
     for i in range(len(items)):
+        prefetch(lengths.exact, index_of(lengths, items[min(i + _AHEAD, len(items) - 1)] >> 1))
         births += items[i] & 1
         items[i] |= rank(lengths, length_of(lengths, items[i] >> 1)) << EDGE_BITS
     return births
