@@ -147,6 +147,13 @@ def test_cycles_and_cocycles_are_closed_and_dual(name, cut):
     assert not (values.sum(axis=1) % 2).any()
 
 
+def test_the_largest_graph_and_one_too_large():
+    u, v = np.array([pair for pair in combinations(range(6), 2) if sum(pair) != 5]).T * 6553 + 1
+    assert GraphVoids(Graph(32_767, u, v, np.ones(12))).bars[-1].tolist() == [1, np.inf]
+    with pytest.raises(ValueError, match="too large"):
+        GraphVoids(Graph(32_768, u, v, np.ones(12)))
+
+
 def test_triangles_outside_the_complex():
     octahedron = squareform(pdist(np.r_[np.eye(3), -np.eye(3), [[9, 9, 9]]]))
     voids = GraphVoids(graph_of(Triangle.of(octahedron), 3))

@@ -18,9 +18,8 @@ _MOVES_PER_EDGE = 16  # beyond which sorting by insertion is given up
 def last_scale(distances: Triangle, cutoff: float) -> float:
     """A finite scale after which no bar begins or ends: the cutoff, or one at which some point is
     joined to all others, so that the complex is a cone."""
-    return min(
-        abs(float(cutoff)), _cone_radius(distances, np.zeros(distances.n)), sys.float_info.max
-    )
+    radius = _cone_radius(distances, np.zeros(distances.n))
+    return min(abs(float(cutoff)), radius, sys.float_info.max)
 
 
 @bare_kernel

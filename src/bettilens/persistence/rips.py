@@ -64,19 +64,19 @@ def barcode(
         raise ValueError(f"coeff must be a prime; got {coeff}")
     threads = min(core_count(n_jobs), _MOST_THREADS)
     check_metric(metric, "precomputed")
-    own, given = min(maxdim, 2 if coeff == 2 else 0), metric == "precomputed"
+    own = min(maxdim, 2 if coeff == 2 else 0)  # the last dimension from our own kernel
+    given = metric == "precomputed"
     sparse = given and checks.is_sparse(points)
     points = points if given else checks.as_points(points)
     n = point_count(np.shape(points)) if given else len(points)
     check_size(n, maxdim if maxdim > 2 or (np.isinf(cutoff) and not sparse) else 0, coeff)
 
+    cloud = as_distances(points, threads) if given and not sparse else points
     if sparse:
         bars, edges = _graph_bars(as_graph(points).up_to(cutoff), own, maxdim, coeff)
     elif maxdim == own < 2:
-        cloud = as_distances(points, threads) if given else points
         bars, edges = dense_bars(_distances(cloud, metric, threads), cutoff, maxdim, threads)
     else:
-        cloud = as_distances(points, threads) if given else points
         limit = MAX_EDGES if maxdim == own else MAX_LIBRARY_EDGES
         check_edges_ahead(cloud, metric, cutoff, limit)
         graph = graph_of(_distances(cloud, metric, threads), cutoff, limit)

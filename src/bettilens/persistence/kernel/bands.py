@@ -41,9 +41,8 @@ class Schedule:
     def is_busy(self, level: int) -> bool:
         """Most loops are born in the first band, so it pays to plan a visit to each of its edges,
         unless ties have made it thick."""
-        return (
-            self._position == 0 and self._sample.searchsorted(level, "right") <= 2 * self._thickness
-        )
+        end = int(self._sample.searchsorted(level, "right"))
+        return self._position == 0 and end <= 2 * self._thickness
 
     def passed(self, level: int, unplanned: int, marks: int) -> None:
         """At most double the edges. Go slower if unplanned visits cost more than the planning."""
@@ -74,9 +73,8 @@ def open_band(
     """
     n = len(edges.rows)
     by_rows(_fill, lengths.levels, level, edges.rows, *band)
-    items = np.concatenate(
-        [births << 1 | 1, *by_rows(_beside_marks, edges.marks.rows, whole, *band)]
-    )
+    others = by_rows(_beside_marks, edges.marks.rows, whole, *band)
+    items = np.concatenate([births << 1 | 1, *others])
     # After this many unplanned items, it is quicker to plan anew.
     room = 6 * n + n * n // 512 + len(items) // 8
     return EdgeQueue.start(items[: _see(items, band.unseen)], room, lengths)

@@ -22,14 +22,16 @@ NONE = -1  # in place of a vertex
 
 def no_edges(n: int, graphs: int, spare_rows: int = 1) -> np.ndarray:
     """Graphs on `n` vertices. Each row is whole blocks, and starts on a cache line."""
+    if n >= 1 << VERTEX_BITS - 1:  # a mask has 64 blocks, and a vertex's top bit is a flag
+        raise ValueError(f"a graph of {n:,} vertices is too large for an exact barcode")
     words = -(-n // (64 * WORDS)) * WORDS
     memory = np.zeros(graphs * (n + spare_rows) * words + WORDS, np.int64)
-    skip = -address_of(memory) // 8 % WORDS
+    skip = -_address_of(memory) // 8 % WORDS
     return memory[skip : skip - WORDS].reshape(graphs, -1, words)
 
 
 @bare_kernel
-def address_of(array: np.ndarray) -> int:
+def _address_of(array: np.ndarray) -> int:
     return array.ctypes.data
 
 
@@ -88,23 +90,22 @@ def remove_edge(rows: np.ndarray, blocks: np.ndarray, u: int, v: int) -> None:
 @inlined
 def meet(rows: np.ndarray, out: int, a: int, b: int, blocks: int) -> int:
     """Intersect two rows within `blocks`. Returns the mask of the result."""
-    words, left = rows.shape[1], 0
-    while blocks:
-        i = WORDS * lowest(blocks)
-        result = both(load(rows, a * words + i), load(rows, b * words + i))
-        store(rows, out * words + i, result)
-        left |= blocks & -blocks if occupied(result) else 0
-        blocks &= blocks - 1
-    return left
+    return _meet(rows, out, a, b, blocks, False)
 
 
 @inlined
 def minus(rows: np.ndarray, out: int, a: int, b: int, blocks: int) -> int:
     """Take row `b` from row `a` within `blocks`. Returns the mask of the result."""
+    return _meet(rows, out, a, b, blocks, True)
+
+
+@inlined
+def _meet(rows: np.ndarray, out: int, a: int, b: int, blocks: int, inverted: bool) -> int:
     words, left = rows.shape[1], 0
     while blocks:
         i = WORDS * lowest(blocks)
-        result = without(load(rows, a * words + i), load(rows, b * words + i))
+        first, second = load(rows, a * words + i), load(rows, b * words + i)
+        result = without(first, second) if inverted else both(first, second)
         store(rows, out * words + i, result)
         left |= blocks & -blocks if occupied(result) else 0
         blocks &= blocks - 1

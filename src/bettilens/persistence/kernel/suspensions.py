@@ -35,13 +35,7 @@ from bettilens.persistence.kernel.pairing import (
     new_generator,
 )
 from bettilens.persistence.kernel.positions import Positions, ends_of
-from bettilens.persistence.kernel.stars import (
-    FREE,
-    ROOT,
-    VERTEX,
-    central,
-    cover,
-)
+from bettilens.persistence.kernel.stars import FREE, ROOT, VERTEX, central, cover
 from bettilens.persistence.kernel.triangles import (
     HORIZON,
     Triangles,
@@ -53,7 +47,7 @@ from bettilens.persistence.kernel.triangles import (
 )
 
 _LUNE, _REST, _BUILT, _STAR, _LINK, _SPARE = range(FREE, FREE + 6)  # rows, counted from the end
-_ADDED, _COVERED, _CENTRES, _SQUARES, _ELDEST = range(5)  # counters
+_ADDED, _COVERED, _SQUARES, _ELDEST = range(4)  # counters: two of edges, a square, a generator
 _WORK = 32  # of a few passes over one block
 
 
@@ -79,18 +73,17 @@ def pair_voids(n: int, edges: Positions, squares: np.ndarray) -> tuple[Triangles
     (rows,), count = no_edges(n, 1, _SPARE), len(edges.u)
     add_loops(rows, n)
     blocks, squares = np.zeros(n, np.int64), np.vstack([squares, [count] * 4])
-    graph = Growth(rows, blocks, squares, np.empty(n, np.int64), np.zeros(5, np.int64))
+    graph = Growth(rows, blocks, squares, np.empty(n, np.int64), np.zeros(4, np.int64))
     centres = np.empty(2 * count + n, np.int64)
     triangles = Triangles.start(edges, np.empty(count + 1, np.int32), centres)
     triangles.first[0], pairing = 0, Pairing.start(n)
     while _insert_all(graph, triangles, pairing) == FULL:
-        if triangles.first[graph.counters[_COVERED]] + n > len(centres):
+        used = triangles.first[graph.counters[_COVERED]]
+        if used + n > len(centres):
             centres = longer(centres, 2 * len(centres))
             triangles = triangles._replace(centres=centres)
         elif pairing.needs_cleaning:
-            pairing = _cleaned(
-                pairing, triangles.known, centres[: triangles.first[graph.counters[_COVERED]]]
-            )
+            pairing = _cleaned(pairing, triangles.known, centres[:used])
         else:
             triangles, pairing = renewed(triangles, pairing)
     return triangles, pairing
@@ -128,10 +121,8 @@ def _insert_all(graph: Growth, triangles: Triangles, pairing: Pairing) -> int:
             # While no void is open, no class will be asked for, and one vertex is enough to keep.
             first[edge + 1] = end if living(pairing) else min(end, start + 1)
             counters[_COVERED] = edge + 1
-        if (
-            first[edge + 1] > start + 1
-            and _end_voids(graph, triangles, pairing, edge, blocks) == FULL
-        ):
+        may_end = first[edge + 1] > start + 1
+        if may_end and _end_voids(graph, triangles, pairing, edge, blocks) == FULL:
             return FULL
         add_edge(rows, graph.blocks, u, v)
     return 0
@@ -140,18 +131,21 @@ def _insert_all(graph: Growth, triangles: Triangles, pairing: Pairing) -> int:
 @inlined_early
 def _start_voids(graph: Growth, triangles: Triangles, pairing: Pairing, edge: int, end: int) -> int:
     """Components of the lune that end a loop together form one group. Each group but the first
-    starts a void, whose generator is the class of its roots' triangles."""
+    starts a void, whose generator is the class of its roots' triangles.
+
+    A group is known by the place of its first root in `centres`.
+    """
     centres, groups, squares = triangles.centres, graph.scratch, graph.squares
     start, roots = triangles.first[edge], 0
     for at in range(start, end):
         groups[centres[at] & VERTEX] = at
-        roots += centres[at] >> 15
+        roots += centres[at] & ROOT != 0
     if roots == 1:
         return 0
     if not has_room(pairing, roots):
         return FULL
     while squares[graph.counters[_SQUARES], 1] == edge:
-        a = b = 0
+        a = b = 0  # the groups of the square's two vertices
         for side in range(2, 4):
             parent, x = squares[graph.counters[_SQUARES], side], -1
             while parent != x:
@@ -187,14 +181,14 @@ def _end_voids(
         while todo:
             y = first_in(rows, star, todo)
             charge(pairing, _WORK * bit_count(blocks))
-            for i in range(1, cover(rows, link, meet(rows, link, built, y, blocks), w, found, 0)):
+            count = cover(rows, link, meet(rows, link, built, y, blocks), w, found, 0)
+            for i in range(1, count):
                 if found[i] & ROOT and living(pairing):
                     graph.counters[_ELDEST], birth = eldest(pairing, graph.counters[_ELDEST])
                     triangles.counters[HORIZON] = birth >> VERTEX_BITS << VERTEX_BITS
                     key = edge << VERTEX_BITS | y
-                    depth = push_other_faces(
-                        triangles, push(triangles, 0, key), edge, y, found[i] & VERTEX
-                    )
+                    depth = push(triangles, 0, key)
+                    depth = push_other_faces(triangles, depth, edge, y, found[i] & VERTEX)
                     boundary = stacked_class(triangles, pairing, depth)
                     if boundary and equate(pairing, boundary, 0, key, 0) == FULL:
                         return FULL
