@@ -109,16 +109,19 @@ def _unpack(
     lengths: np.ndarray,
 ) -> bool:
     """Read the edges, and mend their order by insertion. Returns whether that was done in full."""
-    for i in range(len(keys)):
-        us[i], vs[i] = ~keys[i] >> bits & (1 << bits) - 1, ~keys[i] & (1 << bits) - 1
     values, starts, moves = distances.values, distances.starts, _MOVES_PER_EDGE * len(keys)
+    mask, longest = (1 << bits) - 1 & 0xFFFF, 0.0
     for i in range(len(keys)):
-        ahead = min(i + _AHEAD, len(keys) - 1)
-        prefetch(values, starts[us[ahead]] + vs[ahead])
-        u, v, at = us[i], vs[i], i
-        length = values[starts[u] + v]
-        while at and lengths[at - 1] > length and moves >= 0:
-            us[at], vs[at], lengths[at] = us[at - 1], vs[at - 1], lengths[at - 1]
-            at -= 1
-        us[at], vs[at], lengths[at], moves = u, v, length, moves - (i - at)
+        ahead = ~keys[min(i + _AHEAD, len(keys) - 1)]
+        prefetch(values, starts[ahead >> bits & mask] + (ahead & mask))
+        u, v = ~keys[i] >> bits & mask, ~keys[i] & mask
+        length = values[np.uint64(starts[u] + v)]
+        us[i], vs[i], lengths[i] = u, v, length
+        if length < longest:
+            at = i
+            while at and lengths[at - 1] > length and moves >= 0:
+                us[at], vs[at], lengths[at] = us[at - 1], vs[at - 1], lengths[at - 1]
+                at -= 1
+            us[at], vs[at], lengths[at], moves = u, v, length, moves - (i - at)
+        longest = max(longest, length)
     return moves >= 0

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bettilens._util.jit import inlined, kernel
 from bettilens._util.simd import bit_count
+from bettilens.persistence.kernel.bitrows import VERTEX_MASK
 
 ABSENT = (1 << 31) - 1  # the position of an edge that never comes
 
@@ -63,7 +64,7 @@ def _bits_before(cell: int, v: int) -> int:
 
 @inlined
 def ends_of(edges: Positions, edge: int) -> tuple[int, int]:
-    return int(np.int64(edges.u[edge])), int(np.int64(edges.v[edge]))
+    return edges.u[edge] & VERTEX_MASK, edges.v[edge] & VERTEX_MASK
 
 
 @inlined

@@ -8,6 +8,7 @@ from bettilens.geometry.graphs import Graph, components
 from bettilens.persistence.kernel.bitrows import (
     NONE,
     VERTEX_BITS,
+    VERTEX_MASK,
     add_edge,
     add_loops,
     common,
@@ -127,10 +128,10 @@ def _insert_all(
 ) -> int:
     """Insert edges until the pairing is full. `blocks` has the mask of each row."""
     large, due = edges.rows.size > _CACHED_WORDS, first
-    for index in range(first, stop):
+    for index in range(max(first, 0), stop):  # numba tests each index that might be negative
         if large and index + _AHEAD < stop:
             _prefetch_edge(edges, blocks, us[index + _AHEAD], vs[index + _AHEAD])
-        u, v = int(np.int64(us[index])), int(np.int64(vs[index]))
+        u, v = us[index] & VERTEX_MASK, vs[index] & VERTEX_MASK
         shared, own = blocks[u] & blocks[v], 0
         marked = marked_in_lune(edges, u, v, shared)
         if marked or common(edges.rows, u, v, shared) == NONE:
