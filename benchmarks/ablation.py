@@ -19,7 +19,7 @@ from bettilens.estimation import outliers
 
 MOST_ROWS = 3000
 FACTOR = 1.5
-READING = {"copies", "scales", "outliers", "coordinates", "view", "evidence", "parts", "reading"}
+READING = "copies scales outliers coordinates view near_misses evidence parts reading"
 
 # For each rule, what stands in for the code that applies it.
 RULES = {
@@ -35,6 +35,8 @@ RULES = {
     "rescaled view": {"needs_rescaling": lambda given: False},
     "grids are not rescaled": {"is_grid": lambda view: False},
     "hollow directions": {"hollow_directions": lambda white: 0},
+    "shaped directions": {"shaped_directions": lambda white: 0},
+    "each neighbourhood is round": {"tangent_frames": lambda steps: steps},
     "hollow columns": {"hollow_columns": lambda points: np.empty((points.shape[1], 0))},
     "kinks are not stretched": {"FAINT": 0},
     "noise is dropped": {"without_noise": lambda points, _: np.eye(points.shape[1])},
@@ -42,21 +44,24 @@ RULES = {
     "doubt: another view disagrees": {"is_contested": lambda *_: False},
     "doubt: a disputed split": {"disputes": lambda _, labels: np.zeros(labels.max() + 1, bool)},
     "doubt: a resample disagrees": {"is_repeatable": lambda *_: True},
+    "doubt: a crossing": {"has_crossing": lambda view: False},
+    "doubt: a narrow hole": {"has_narrow_hole": lambda view: False},
     "doubt: a thin sample": {"is_too_thin": lambda *_: False},
 }
 CONSTANTS = [
     *("LEAP", "EVEN", "CHANCE", "CONTRAST", "SLOPE", "BACKGROUND", "THINNING", "ALONG"),
     *("WIDTH", "NARROW", "POINTS_PER_AXIS", "ROUNDS", "ROUGH", "FLOOR", "FAINT"),
     *("JOINED", "FILLED", "CLEAR", "HOLLOW", "COARSE", "SHELL", "EMPTIEST", "SURE_POINTS"),
+    *("ACROSS", "BRIEF", "ASKEW"),
 ]
 # These say how far a bar is from the scale of 2, or a spacing from 1, so that is what changes.
-ORIGINS = {"JOINED": 2, "FILLED": 2, "CLEAR": 2, "EVEN": 1}
+ORIGINS = {"JOINED": 2, "FILLED": 2, "CLEAR": 2, "EVEN": 1, "BRIEF": 1}
 
 
 def holders(name):
     """The reading's modules that know this name."""
     modules = [module for key, module in sys.modules.items() if "bettilens.estimation." in key]
-    own = [each for each in modules if each.__name__.split(".")[-1] in READING]
+    own = [each for each in modules if each.__name__.split(".")[-1] in READING.split()]
     return [each for each in own if hasattr(each, name)]
 
 

@@ -119,3 +119,35 @@ def test_euclidean_distances_come_back_from_their_embedding(n, width, size):
 def test_what_is_plainly_no_cloud_is_refused(points):
     with pytest.raises(ValueError, match=r"precomputed|\(1, 60, 2\)"):
         bl.betti(points)
+
+
+def torus(tube, g):
+    u, v = angles(2000, g), angles(2000, g)
+    return np.c_[ring(u) * (1 + tube * np.cos(v))[:, None], tube * np.sin(v)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tube_finer_than_the_neighbourhoods_is_unsure(seed):
+    assert bl.read(torus(0.08, np.random.default_rng(seed))).label() == "(1, 1?)"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_torus_beside_louder_noise_units(seed):
+    g = np.random.default_rng(seed)
+    assert bl.betti(np.c_[torus(0.5, g), 2 * g.normal(size=(2000, 5))]) == (1, 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_ring_that_is_flattened_and_then_bent(seed):
+    g = np.random.default_rng(seed)
+    flat = ring(angles(400, g)) * [1, 0.03]
+    bent = np.maximum(flat @ g.normal(size=(2, 64)) + 0.3 * g.normal(size=64), 0)
+    assert not is_fooled(bl.read(bent), (1, 1))
+
+
+def test_strands_that_nearly_touch_are_unsure_and_those_that_cross_are_not():
+    t = np.linspace(-2, 2, 400)
+    crossing = np.c_[t**2, t**3 - t, 0 * t]
+    assert bl.read(crossing, metric="euclidean").label() == "(1, 1)"
+    passing = crossing + np.outer(t, [0, 0, 0.03])
+    assert bl.read(passing, metric="euclidean").label() == "(1, 1?)"

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from bettilens.geometry import neighbours
 from bettilens.geometry.graphs import Graph, adjacency, components
 from bettilens.geometry.sampling import distinct_rows
-from bettilens.geometry.tangents import lengthen_sideways
+from bettilens.geometry.tangents import lengthen_sideways, tangent_frames
 
 
 def scaled_graph(points, *options):
@@ -96,3 +96,12 @@ def test_wide_rows_that_differ_in_one_column_are_distinct():
     first, number = distinct_rows(rows)
     assert len(first) == 900
     np.testing.assert_array_equal(rows[first][number], rows)
+
+
+def test_tangent_frames_count_each_direction_once():
+    g = np.random.default_rng(0)
+    steps = g.normal(size=(50, 5, 4)) * [100, 60, 0, 0]
+    frames = tangent_frames(steps.copy())
+    shares = np.einsum("nka,nka->a", frames, frames) / 50
+    np.testing.assert_allclose(shares, [0.85, 0.7, 0, 0], atol=0.15)
+    np.testing.assert_allclose(tangent_frames(steps * 1e-9), frames)

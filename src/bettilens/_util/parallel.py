@@ -21,9 +21,6 @@ Runner = Callable[..., list[Any]]
 _CELLS_PER_PART = 1 << 21  # enough work to be worth handing to a thread
 _cores = cache(cpu_count)
 
-# Called on Ctrl-C, to stop what jobs on other threads are waiting for.
-interrupt_handlers: list[Callable[[], None]] = []
-
 
 def core_count(n_jobs: int | None) -> int:
     """How many of this machine's cores `n_jobs` stands for.
@@ -54,7 +51,7 @@ def _loop(
     Threads and processes are preferences, which a `joblib.parallel_config` overrides.
     """
     if n_jobs == 1:
-        yield partial(map, call)
+        yield lambda calls: (each() for each in calls)  # unlike `map`, this hears Ctrl-C
     elif on == "shared memory":  # these calls take a millisecond, and joblib polls every ten
         with ThreadPoolExecutor(n_jobs) as pool:
             yield partial(pool.map, call)
@@ -86,16 +83,11 @@ def run_all(
     n_jobs, total = _resolved(n_jobs), len(jobs) if isinstance(jobs, Sized) else total
     on: Literal["processes", "threads"] = "processes" if processes else "threads"
     hidden = None if description else True
-    try:
-        with _one_blas_thread(), _loop(1 if total == 1 else n_jobs, on) as loop:
-            # joblib scatters bare arrays to Dask's workers, and they are lost if one dies. Inside
-            # a partial they stay with the task, which can then be run again.
-            results = loop(partial(_run, partial(function, *job)) for job in jobs)
-            return list(tqdm(results, description, total, False, disable=hidden, delay=2))
-    except KeyboardInterrupt:
-        for interrupt in interrupt_handlers:
-            interrupt()
-        raise
+    with _one_blas_thread(), _loop(1 if total == 1 else n_jobs, on) as loop:
+        # joblib scatters bare arrays to Dask's workers, and they are lost if one dies. Inside
+        # a partial they stay with the task, which can then be run again.
+        results = loop(partial(_run, partial(function, *job)) for job in jobs)
+        return list(tqdm(results, description, total, False, disable=hidden, delay=2))
 
 
 @contextmanager

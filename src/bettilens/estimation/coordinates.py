@@ -3,24 +3,26 @@
 A linear map can hide a gap or a hole, but any that it leaves open is there in the cloud.
 """
 
+import math
+
 import numpy as np
 from scipy.linalg import eigh
 
-from bettilens.estimation.scales import LARGE, LEAST_ROWS, quartile
+from bettilens.estimation.scales import LARGE, LEAST_ROWS, LOW_DIMENSION, quartile
 from bettilens.geometry.axes import principal_axes, principal_components
 from bettilens.geometry.neighbours import neighbours
 from bettilens.geometry.sampling import spread_out
+from bettilens.geometry.tangents import tangent_frames
 
 RESOLUTION = 1e-6  # lengths under this share of the cloud's size are rounding
 WIDTH = 32  # principal directions that are kept
 NARROW = 8  # the most directions in a rescaled view, and the random ones kept beyond WIDTH
 POINTS_PER_AXIS = 12  # with fewer, rescaling would find structure in any sample
-LEAST_WIDTH = 3  # directions that are always tried
 ROUNDS = 6  # of each iteration
 # A direction's roughness is the share of its variance by which it varies between neighbours.
 ROUGH = 0.12  # one that stays rougher than this is dropped
 FLOOR = 1e-4  # none counts as smoother, or the gap between two flat sheets would grow for ever
-FAINT = 0.05  # one with less than this share of the widest deviation may be only a kink
+FAINT = 0.02  # one with less than this share of the widest deviation may be only a kink
 
 
 def centre(points: np.ndarray) -> np.ndarray:
@@ -72,7 +74,7 @@ def rescaled(given: np.ndarray, inliers: np.ndarray, near: np.ndarray) -> np.nda
 
     This undoes a linear layer that squashed the cloud. It is learnt from the rows `inliers`.
     """
-    given = given[:, : min(max(len(inliers) // POINTS_PER_AXIS, LEAST_WIDTH), WIDTH)]
+    given = given[:, : min(max(len(inliers) // POINTS_PER_AXIS, LOW_DIMENSION), WIDTH)]
     bulk = given[inliers]
     bulk *= centre(bulk)
     deviations, axes = principal_axes(bulk, WIDTH)
@@ -82,12 +84,13 @@ def rescaled(given: np.ndarray, inliers: np.ndarray, near: np.ndarray) -> np.nda
     whiten, rank = whiten @ basis, basis.shape[1]
     white = bulk @ whiten
     white *= centre(white)
-    # The first neighbours are near in three senses at once: as given, whitened, and in the
-    # directions that look hollow.
+    # The first neighbours are near in every sense at once: as given, whitened, and in the
+    # directions that look hollow or are plainly no noise.
     metric = spread / np.trace(spread) + np.eye(rank) / rank + hollow_directions(white)
-    values, vectors = np.linalg.eigh(metric)
+    sample = white[spread_out(len(white), 2 * LARGE)]
+    values, vectors = np.linalg.eigh(metric + 2 * shaped_directions(sample))
     change = round_off(white[spread_out(len(white), LARGE)], (vectors * np.sqrt(values))[:, ::-1])
-    kept = without_noise(white[spread_out(len(white), 2 * LARGE)] @ change, rank)
+    kept = without_noise(sample @ change, rank)
     if kept is None:  # what was learnt is chance, which the leading plane is free of
         return given @ (axes[:, :2] / deviations[:2])
     return given @ (whiten @ change @ kept)
@@ -109,7 +112,7 @@ def worth_stretching(
     spread = np.diag(np.square(deviations))
     variances, axes = np.linalg.eigh(smooth.T @ spread @ smooth)
     strong = variances > np.square(FAINT * deviations[0])
-    strong[-LEAST_WIDTH:] = True
+    strong[-LOW_DIMENSION:] = True
     basis = np.c_[smooth @ axes[:, strong], rough]
     return basis, basis.T @ spread @ basis
 
@@ -134,33 +137,58 @@ def hollow_directions(white: np.ndarray) -> np.ndarray:
     return np.mean(forms[1:] or forms, axis=0)
 
 
+def shaped_directions(white: np.ndarray) -> np.ndarray:
+    """A quadratic form that is 1 where whitened points are far from Gaussian, and 0 in noise."""
+    n, width = white.shape
+    if width <= 2 or _chance_cumulants(n, width) > 2:  # too few points to tell
+        return np.zeros((width, width))
+    strengths, vectors = _cumulant_axes(white)
+    return vectors * (1 - 2 / strengths.clip(2)) @ vectors.T
+
+
 def round_off(white: np.ndarray, change: np.ndarray) -> np.ndarray:
     """Refine a linear map: find neighbours, stretch each direction until they differ equally in
     all, drop the roughest directions, and repeat. The smoothest direction comes first."""
-    for _ in range(ROUNDS):
+    for most in np.geomspace(len(change), 2, ROUNDS + 1)[1:]:
         points = white @ change
         points -= points.mean(axis=0)
         distances, near = neighbours(points, min(LEAST_ROWS, len(points) - 1))
         steps = (points[near] - points[:, None]) * _pull_in(distances[:, -1])[:, None, None]
-        steps, slack = steps.reshape(near.size, -1), FLOOR * change.T @ change
-        local, total = steps.T @ steps / (2 * len(steps)), points.T @ points / len(points)
+        flat, slack = steps.reshape(near.size, -1), FLOOR * change.T @ change
+        local, total = flat.T @ flat / (2 * len(flat)), points.T @ points / len(points)
         roughness, vectors = eigh(local + slack, total + slack, check_finite=False)
-        width = len(roughness)
-        keep = max(min(np.count_nonzero(roughness < ROUGH), NARROW), width // 2 + 1)
-        change = change @ (vectors[:, :keep] / np.sqrt(roughness[:keep]))
+        smooth = min(int(np.count_nonzero(roughness < ROUGH)), NARROW)
+        keep = min(max(smooth, math.ceil(most)), len(roughness))
+        stretch = vectors[:, :keep] / np.sqrt(roughness[:keep])
+        if keep > 2:
+            # A bent curve runs through many directions in turn, which count as one between them.
+            tangents = tangent_frames((flat @ stretch).reshape(*near.shape, keep)).reshape(-1, keep)
+            shares, vectors = np.linalg.eigh(tangents.T @ tangents)
+            stretch = stretch @ (vectors * np.sqrt(shares / shares.mean() + FLOOR)) @ vectors.T
+        change = change @ stretch
     return change
 
 
 def without_noise(points: np.ndarray, choices: int) -> np.ndarray | None:
     """Orthonormal directions, at least two, that leave out only independent Gaussian noise.
 
-    Such noise has no part in any third or fourth cumulant. The test allows for the points'
-    directions having been picked from `choices` others.
+    The test allows for the points' directions having been picked from `choices` others.
     """
+    width = points.shape[1]
+    if choices <= 2:
+        return np.eye(width)
+    strengths, vectors = _cumulant_axes(points)
+    keep = np.count_nonzero(strengths > np.sqrt(choices))
+    if keep in (0, width):
+        return np.eye(width) if keep else None
+    return np.linalg.qr(vectors[:, ::-1][:, : max(keep, 2)])[0]
+
+
+def _cumulant_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Directions of unit variance by their part in the third and fourth cumulants, least first, and
+    that part as a multiple of what chance gives. Gaussian noise has no other."""
     n, width = points.shape
     eye, points = np.eye(width), points - points.mean(axis=0)
-    if choices <= 2:
-        return eye
     deviations, axes = principal_axes(points, width)
     whiten = axes / (deviations + RESOLUTION * deviations[0])
     white = points @ whiten
@@ -170,11 +198,11 @@ def without_noise(points: np.ndarray, choices: int) -> np.ndarray | None:
     fourth = (products.T @ products / n).reshape(width, -1) - gaussian.reshape(width, -1)
     cumulants = np.c_[white.T @ products / n, fourth]
     values, vectors = np.linalg.eigh(cumulants @ cumulants.T)
-    by_chance = (width + 1) * (width + 2) * (width + 4) / n
-    keep = np.count_nonzero(values > np.sqrt(choices) * by_chance)
-    if keep in (0, width):
-        return eye if keep else None
-    return np.linalg.qr(whiten @ vectors[:, ::-1][:, : max(keep, 2)])[0]
+    return values / _chance_cumulants(n, width), whiten @ vectors
+
+
+def _chance_cumulants(n: int, width: int) -> float:
+    return (width + 1) * (width + 2) * (width + 4) / n
 
 
 def _pull_in(lengths: np.ndarray) -> np.ndarray:

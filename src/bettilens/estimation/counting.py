@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 
 from bettilens.estimation.voids import Voids
 from bettilens.geometry.graphs import Graph
-from bettilens.persistence.barcode import longest_first
+from bettilens.persistence.barcode import TOLERANCE, longest_first
 from bettilens.persistence.kernel.sparse import GraphHomology
 from bettilens.persistence.kernel.voids import GraphVoids
 
@@ -16,7 +16,6 @@ from bettilens.persistence.kernel.voids import GraphVoids
 SCALE = 2.0
 CUTOFF = 3.0
 LIFE = CUTOFF / SCALE  # a counted loop or void dies at least this many times later than its birth
-TOLERANCE = 1e-12  # lengths are this accurate, so a shorter bar cannot be told from none
 
 
 class Count(NamedTuple):

@@ -4,6 +4,7 @@ import numpy as np
 
 from bettilens.estimation.coordinates import POINTS_PER_AXIS
 from bettilens.estimation.counting import LIFE, SCALE
+from bettilens.estimation.near_misses import has_crossing, has_narrow_hole
 from bettilens.estimation.scales import HIGH_DIMENSION, PROBES
 from bettilens.estimation.view import View
 from bettilens.geometry.neighbours import nearest
@@ -15,7 +16,7 @@ FILLED = 1.83  # a hole that closes by here is one that sampling leaves
 CLEAR = 2.45  # a gap or hole that is still open here is beyond chance
 
 HOLLOW = 0.15  # from this hollowness on, a cloud is no blob
-COARSE = 0.4  # from this coarseness on, a sample can hide a hole of the cloud's own size
+COARSE = 0.45  # from this coarseness on, a sample can hide a hole of the cloud's own size
 SHELL = 0.2  # a shell's squared radius varies by less than this share of a Gaussian's
 
 
@@ -25,7 +26,8 @@ def choose(views: list[View]) -> View:
         return views[0]
 
     def merit(view: View) -> tuple[float, ...]:
-        return _loops(view, CLEAR), min(*margins(view), CONFIDENT), view.hollowness
+        sure = 0 if is_too_thin(view, views[0]) else min(*margins(view), CONFIDENT)
+        return _loops(view, CLEAR), sure, view.hollowness
 
     best, *others = sorted(views, key=merit, reverse=True)
     for other in _rivals(best, others):
@@ -42,7 +44,8 @@ def confidence(best: View, views: list[View]) -> tuple[float, float]:
     """
     components, loops = margins(best)
     components = min(components, *(float(margin(view.widest_gap, JOINED)) for view in views))
-    if is_too_thin(best, views[0]) or is_contested(best, views):
+    doubts = is_too_thin(best, views[0]) or is_contested(best, views)
+    if doubts or (loops >= CONFIDENT and (has_crossing(best) or has_narrow_hole(best))):
         loops = 0
     return components, min(components, loops)
 
@@ -60,6 +63,9 @@ def is_too_thin(best: View, given: View) -> bool:
     deaths = best.count.bars[1][best.count.counted[1], 1]
     if len(deaths) == 0 and given.coarseness > COARSE and _is_shell(given):
         return True
+    # A view that was learnt from a blind one may show only a shadow of the shape.
+    if len(deaths) == 0 and given.is_blind:
+        return best.hollowness > HOLLOW
     settled = len(deaths) > 0 and np.isinf(deaths).all()
     sparse = best.dimension > HIGH_DIMENSION or (not settled and best.coarseness > COARSE)
     return sparse and best.hollowness > HOLLOW

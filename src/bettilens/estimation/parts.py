@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from bettilens.estimation import evidence
-from bettilens.estimation.coordinates import as_given, rescaled
+from bettilens.estimation.coordinates import NARROW, as_given, rescaled
 from bettilens.estimation.copies import Cloud
 from bettilens.estimation.counting import CUTOFF, SCALE
 from bettilens.estimation.scales import HIGH_DIMENSION, LARGE, LEAST_ROWS, PROBES, neighbour_count
@@ -32,6 +32,7 @@ class Part:
         found_in: The name of the view that showed that gap.
         confidence: In the part's components, and in its loops.
         view: The view in which it is read, or None if it is one vertex.
+        cracked: Whether the view that parted it from the rest showed a doubtful gap within it.
     """
 
     members: np.ndarray
@@ -39,6 +40,7 @@ class Part:
     found_in: str = "given"
     confidence: tuple[float, float] = (1.0, 1.0)
     view: View | None = None
+    cracked: bool = False
 
     def doubted(self, components: float, loops: float) -> "Part":
         own = self.confidence
@@ -48,13 +50,14 @@ class Part:
 class Split(NamedTuple):
     """The group of each point, and the gap at which each group joins a larger one.
 
-    A group is disputed if another view speaks against it.
+    A group is disputed if another view speaks against it, and cracked if it has a narrower gap.
     """
 
     view: View
     labels: np.ndarray
     deaths: np.ndarray
     disputed: np.ndarray
+    cracked: np.ndarray
 
 
 def find_parts(cloud: Cloud, adapt: bool) -> tuple[list[Part], np.ndarray]:
@@ -87,43 +90,48 @@ def find_parts(cloud: Cloud, adapt: bool) -> tuple[list[Part], np.ndarray]:
         stand_in[members[view.outlier]] = members[view.kept[view.inlier[view.outlier]]]
         largest = np.bincount(found.labels).argmax()
         for label, death in enumerate(found.deaths):
-            group = replace(part, members=members[(found.labels == label) & ~view.outlier])
+            own = members[(found.labels == label) & ~view.outlier]
+            group = replace(part, members=own, cracked=found.cracked[label])
             if label != largest:
                 sure = 0 if found.disputed[label] else float(evidence.margin(death, evidence.CLEAR))
                 group = replace(group, death=death, found_in=view.name).doubted(sure, sure)
             todo.append(group)
     while not np.array_equal(further := stand_in[stand_in], stand_in):
         stand_in = further
+    parts = [part.doubted(0, 0) if part.cracked else part for part in parts]
     return sorted(parts, key=lambda part: -len(part.members)), stand_in
 
 
 def _examine(given: View, adapt: bool) -> Split | list[View]:
-    """The first split that a view shows, or else the views."""
-    if split := _split(given):
+    """The first split at clear gaps that a view shows, or at doubtful ones, or else the views."""
+    if split := _split(given, evidence.CLEAR):
         return split
     views = [given]
     if adapt and needs_rescaling(given):
         points = rescaled(given.points, given.kept, given.scales.lists.near)
         # Learning a view is a search, which finds wider gaps than one small sample has.
         views.append(View.of("rescaled", points, given.mass, max(given.total, LARGE)))
-        if split := _split(views[-1]):
-            return split._replace(disputed=evidence.disputes(given, split.labels))
+    widest = max(views, key=lambda view: view.widest_gap)
+    if split := _split(widest, evidence.CLEAR) or _split(widest, SCALE):
+        if widest is given or given.widest_gap > SCALE:
+            return split
+        return split._replace(disputed=evidence.disputes(given, split.labels))
     if (found := views[-1].core()) and found[0].hollowness > evidence.HOLLOW:
         core, may_split = found
-        if may_split and (split := _split(core)):
+        if may_split and (split := _split(core, SCALE)):
             return split
         if may_split or core.count.betti[0] == 1:
             views.append(core)
     return views
 
 
-def _split(view: View) -> Split | None:
-    """The split at the clear gaps of a view, if it has any."""
+def _split(view: View, least: float) -> Split | None:
+    """The split at the gaps of a view that are wider than `least`, if it has any."""
     island, gaps = view.islands
     if len(gaps) == 1:
         return None
     island = island[view.inlier]
-    group = components(len(gaps), *np.nonzero(gaps <= SCALE))
+    group = components(len(gaps), *np.nonzero(gaps <= least))
     if (size := group.max() + 1) == 1:
         return None
     between = np.full((size, size), 2 * CUTOFF)
@@ -133,7 +141,8 @@ def _split(view: View) -> Split | None:
     parents = breadth_first_order(minimum_spanning_tree(between), root, directed=False)[1]
     deaths = between[groups, np.where(groups == root, root, parents)]
     deaths[(deaths > CUTOFF) | (groups == root)] = np.inf
-    return Split(view, labels, deaths, np.zeros(size, bool))
+    firsts = np.unique(components(len(gaps), *np.nonzero(gaps <= SCALE)), return_index=True)[1]
+    return Split(view, labels, deaths, np.zeros(size, bool), np.bincount(group[firsts]) > 1)
 
 
 def _settle(part: Part, views: list[View], adapt: bool) -> Part:
@@ -168,9 +177,11 @@ def needs_rescaling(given: View) -> bool:
         return False
     if is_grid(given) and (given.is_blind or given.count.betti[1] <= 1):
         return False
+    if given.dimension > HIGH_DIMENSION or given.widest_gap > evidence.JOINED:
+        return True
     # Rescaling parts neighbours that differ much in a faint direction. If there are none, it can
     # only settle a doubt.
-    leading = given.inliers[:, :HIGH_DIMENSION]
+    leading = given.inliers[:, :NARROW]
     steps = leading[given.scales.lists.near[:, -LEAST_ROWS:]] - leading[:, None]
     if (np.abs(steps) > leading.std(axis=0)).any():
         return True

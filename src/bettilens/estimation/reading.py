@@ -47,7 +47,6 @@ MAX_ROWS = 30_000  # larger clouds are read from a sample of this size
 MAX_DIM = 2
 HOPS = 2.0  # the default scale of the geodesic reading
 VOID_THINNING = 0.5  # H2 is read from a coarser complex, since its cost grows far faster
-VOID_CROWD = 170  # the edges at a vertex inside a solid; H2 costs their cube
 VOID_POINTS = 500  # the sample from which the voids of a high-dimensional cloud are read
 
 
@@ -192,7 +191,7 @@ def _void_complex(part: Part, view: View | None) -> Complex:
     """The coarse complex of a part's `_void_view`, with a vertex for each of the part's inliers."""
     if view is None or part.view is None:
         return _complex(part)
-    thinned = view.thinned(VOID_THINNING, VOID_CROWD)
+    thinned = view.thinned(VOID_THINNING)
     return thinned._replace(vertex=thinned.vertex[view.inlier[part.view.kept]])
 
 

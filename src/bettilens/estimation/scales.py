@@ -12,6 +12,7 @@ from bettilens.geometry.neighbours import neighbours
 
 LEAST_ROWS = 5  # the fewest rows that make a component
 HIGH_DIMENSION = 4  # from here on, ten times the points bring neighbours less than twice as near
+LOW_DIMENSION = HIGH_DIMENSION - 1
 LARGE = 1000  # from this many points on, the neighbourhoods alone keep up with the chance gaps
 PROBES = 64  # the points that stand for a cloud in a quick test
 CHANCE = 1e-3  # a small group must be so tight that a cloud has one by chance this rarely

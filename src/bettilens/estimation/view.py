@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from bettilens.estimation import outliers
-from bettilens.estimation.coordinates import ROUNDS
 from bettilens.estimation.counting import CUTOFF, SCALE, Count, count
 from bettilens.estimation.scales import (
     HIGH_DIMENSION,
@@ -193,31 +192,23 @@ class View:
     @cached_property
     def complex(self) -> Complex:
         """In a large cloud, coarser vertices save most of the edges for little of the detail."""
-        return self.thinned(THINNING * float(np.clip(np.sqrt(len(self.kept) / LARGE), 1, 4)))
+        return self.thinned(THINNING * (1 + max(np.log(len(self.kept) / LARGE), 0)))
 
     @cached_property
     def count(self) -> Count:
         return count(self.complex.graph)
 
-    def thinned(self, thinning: float, crowd: float = np.inf) -> Complex:
-        """The complex in which points within this share of the local radius are one vertex.
-
-        Where vertices have far more than `crowd` edges, they are thinned further.
-        """
+    def thinned(self, thinning: float) -> Complex:
+        """The complex in which points within this share of the local radius are one vertex."""
         order = np.argsort(self.inliers[:, 0], kind="stable")
         points, rank = self.inliers[order], np.argsort(order)
         # Thinning widens the gaps between the points that remain.
         widening = 3.8 * (thinning**2 - THINNING**2) / max(self.dimension, 2)
         power = _power(chance_gap(self.dimension, self.total) + widening)
-        spacing = thinning * self.scales.radii[order]
-        for _ in range(ROUNDS):
-            owners = thin(points, spacing, rank)
-            heads = owners == np.arange(len(owners))
-            vertex = (np.cumsum(heads) - 1)[owners]
-            graph = self._edges(order[heads], CUTOFF ** (1 / power))
-            if np.isinf(crowd) or np.mean((excess := graph.degrees / crowd) ** 3) <= 2:
-                break
-            spacing *= np.maximum(excess[vertex], 1) ** (1 / HIGH_DIMENSION)
+        owners = thin(points, thinning * self.scales.radii[order], rank)
+        heads = owners == np.arange(len(owners))
+        vertex = (np.cumsum(heads) - 1)[owners]
+        graph = self._edges(order[heads], CUTOFF ** (1 / power))
         graph = replace(graph, lengths=np.minimum(graph.lengths**power, CUTOFF))
         return Complex(graph, vertex[rank], self.kept[order[heads]])
 

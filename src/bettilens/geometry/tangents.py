@@ -1,10 +1,33 @@
-"""How far an edge runs along the cloud, and how far across it."""
+"""The directions in which a cloud runs at each point, and the edges that run across them."""
 
 import numpy as np
 
 from bettilens._util.jit import kernel
 from bettilens._util.simd import WORDS
 from bettilens._util.simd_search import largest_product
+
+_SLIGHT = 0.1  # a direction with this share of a neighbourhood's variance counts half
+
+
+@kernel
+def tangent_frames(steps: np.ndarray) -> np.ndarray:
+    """Turn each point's steps to its neighbours, in place, into about one unit vector for each
+    direction in which they spread, and short ones for the rest: Gram-Schmidt with a ridge."""
+    n, k, width = steps.shape
+    for i in range(n):
+        ridge = 1e-300
+        for a in range(k):
+            for axis in range(width):
+                ridge += _SLIGHT * steps[i, a, axis] ** 2
+        for a in range(k):
+            for b in range(a + 1):
+                product = 0.0
+                for axis in range(width):
+                    product += steps[i, a, axis] * steps[i, b, axis]
+                factor = product if b < a else 1 - 1 / np.sqrt(product + ridge)
+                for axis in range(width):
+                    steps[i, a, axis] -= factor * steps[i, b, axis]
+    return steps
 
 
 @kernel

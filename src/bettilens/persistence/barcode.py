@@ -8,6 +8,8 @@ import numpy as np
 from bettilens._util.equality import SameData
 
 CONFIDENT = 0.5  # the confidence from which a number is shown without a question mark
+# Distances that we compute are this accurate, so a shorter bar cannot be told from none.
+TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ from bettilens.geometry.graphs import MAX_EDGES, Graph, check_edges
 from bettilens.geometry.metrics import all_distances, check_metric
 from bettilens.geometry.precomputed import as_distances, as_graph, point_count
 from bettilens.geometry.triangle import Triangle
-from bettilens.persistence.barcode import Barcode, longest_first
+from bettilens.persistence.barcode import TOLERANCE, Barcode, longest_first
 from bettilens.persistence.filtration import graph_of
 from bettilens.persistence.kernel.dense import dense_bars
 from bettilens.persistence.kernel.sparse import GraphHomology, bars_at
@@ -22,8 +22,6 @@ from bettilens.persistence.libraries import library_bars
 # sparse matrix, dimensions up to 2 are limited by their edges instead.
 MAX_POINTS = (30_000, 30_000, 7_500, 300, 120, 70)
 MAX_POINTS_IN_OTHER_FIELDS = 2_000
-# Distances that we compute are this accurate, so a shorter bar cannot be told from none.
-_TOLERANCE = 1e-12
 _MOST_THREADS = 4  # beyond that, the pairing and the memory's speed are the limit
 _SAMPLE, _SAMPLING_ERROR = 1000, 1.1  # points from which edges are estimated, and the worst excess
 
@@ -81,7 +79,7 @@ def barcode(
         check_edges_ahead(cloud, metric, cutoff, limit)
         graph = graph_of(_distances(cloud, metric, threads), cutoff, limit)
         bars, edges = _graph_bars(graph, own, maxdim, coeff)
-    orders = [longest_first(each, 0.0 if given else _TOLERANCE) for each in bars]
+    orders = [longest_first(each, 0.0 if given else TOLERANCE) for each in bars]
     return Barcode(_in_order(bars, orders), cutoff, edges=_in_order(edges, orders))
 
 
