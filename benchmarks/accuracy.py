@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--rule-seeds", type=int, default=2, help="seeds for the published rules")
     parser.add_argument("--hole-free", type=int, default=500)
     parser.add_argument("--random", type=int, default=2000, help="clouds behind random layers")
-    parser.add_argument("--first", type=int, default=200_000, help="the seed of the first of those")
+    parser.add_argument("--first", type=int, default=300_000, help="the seed of the first of those")
     parser.add_argument("--suite", help="a Python file with another suite")
     args = parser.parse_args()
 

@@ -150,4 +150,10 @@ def test_strands_that_nearly_touch_are_unsure_and_those_that_cross_are_not():
     crossing = np.c_[t**2, t**3 - t, 0 * t]
     assert bl.read(crossing, metric="euclidean").label() == "(1, 1)"
     passing = crossing + np.outer(t, [0, 0, 0.03])
-    assert bl.read(passing, metric="euclidean").label() == "(1, 1?)"
+    assert bl.read(passing, metric="euclidean").label() == "(1?, 1?)"
+
+
+def test_the_sparser_arms_of_a_flattened_cross_are_no_background():
+    g = np.random.default_rng(0)
+    arms = np.repeat([[1, 0.2], [0.1, 0.05]], 600, axis=0) * g.uniform(-1, 1, (1200, 1))
+    assert bl.read(arms).views[0] == ("given",)

@@ -44,8 +44,10 @@ def confidence(best: View, views: list[View]) -> tuple[float, float]:
     """
     components, loops = margins(best)
     components = min(components, *(float(margin(view.widest_gap, JOINED)) for view in views))
+    if has_crossing(best):  # two strands that are apart may be two components
+        return 0, 0
     doubts = is_too_thin(best, views[0]) or is_contested(best, views)
-    if doubts or (loops >= CONFIDENT and (has_crossing(best) or has_narrow_hole(best))):
+    if doubts or (loops >= CONFIDENT and has_narrow_hole(best)):
         loops = 0
     return components, min(components, loops)
 

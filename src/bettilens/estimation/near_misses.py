@@ -18,6 +18,8 @@ ASKEW = 0.07  # the further share of a rim's variance that lies off the cloud's 
 
 def has_crossing(view: View) -> bool:
     """Whether a counted loop is closed by an edge between the sides of two strands."""
+    if len(view.count.births) == 0:
+        return False
     ends = _ends(view, view.count.births)
     steps = view.inliers[view.scales.lists.near[ends, :LEAST_ROWS]] - view.inliers[ends][:, :, None]
     edges = view.inliers[ends[:, 1]] - view.inliers[ends[:, 0]]

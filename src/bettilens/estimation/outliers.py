@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bettilens.estimation.scales import HIGH_DIMENSION, PROBES, Lists, quartile
+from bettilens.estimation.scales import HIGH_DIMENSION, PROBES, Lists, local_dimension, quartile
 from bettilens.geometry.sampling import spread_out
 
 CONTRAST = 10.0  # an outlier lies where the density is this many times lower than nearby
@@ -33,7 +33,7 @@ def background(
     """A mask of the noise round a cloud, and whether it is far sparser than the rest.
 
     Noise and background surround a shape, and a thinly sampled part of the shape does not. So there
-    is none unless the cloud is sparse on nearly every side.
+    is none unless the cloud is sparse on nearly every side, and more than a curve there.
     """
     heights = (points[spread_out(len(points), PROBES // 2)] - points.mean(axis=0)) @ points.T
     extremes = np.r_[heights.argmax(axis=1), heights.argmin(axis=1)]
@@ -43,7 +43,12 @@ def background(
     if 2 * outskirts < BACKGROUND * level:
         return None
     level = max(level, outskirts / BACKGROUND)
-    return (reach > level) | _sparser_than_nearby(lists, dimension), bool(level > 2 * dense)
+    sparse = (reach > level) | _sparser_than_nearby(lists, dimension)
+    if not sparse.any() or round(local_dimension(lists.distances[sparse])) < min(
+        points.shape[1], 2
+    ):
+        return None
+    return sparse, bool(level > 2 * dense)
 
 
 def _sparser_than_nearby(lists: Lists, dimension: float) -> np.ndarray:
