@@ -151,21 +151,31 @@ def probe(args):
         print(f"DINOv2, {pool}: Spearman with a probe's error {spearmanr(overlap, error)[0]:.2f}")
 
 
+def best_of_three(work):
+    seconds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
+
+
 def cost(args):
     from digits_cnn import load, small_cnn, train
 
     torch.manual_seed(0)
-    (x, y), model, seconds = load(args.mnist), small_cnn(1, 28, 28, 10), []
+    (x, y), model = load(args.mnist), small_cnn(1, 28, 28, 10)
     train(model, x, y, 300)
-    for _ in range(3):
-        start = time.perf_counter()
-        bl.analyze(model, x, y)
-        seconds.append(time.perf_counter() - start)
-    print(f"Seconds for a report on {len(x):,} images: {min(seconds):.2f}")
+    seconds = best_of_three(lambda: bl.analyze(model, x, y))
+    with torch.no_grad():
+        whole = best_of_three(lambda: model(x))
+        batched = best_of_three(lambda: [model(batch) for batch in x.split(256)])
+    print(f"{seconds / whole:.1f} times one forward pass, {seconds / batched:.1f} times in batches")
+    print(f"Seconds for a report on {len(x):,} images: {seconds:.2f}")
     if args.against:
         command = [sys.executable, __file__, "cost", "--mnist", args.mnist]
         printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": args.against})
-        print(f"That is {min(seconds) / float(printed.split()[-1]):.2f} times {args.against}'s")
+        print(f"That is {seconds / float(printed.split()[-1]):.2f} times {args.against}'s")
 
 
 if __name__ == "__main__":
