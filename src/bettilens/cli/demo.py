@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import bettilens as bl
 from bettilens.cli import arguments
-from bettilens.cli.results import write_results
+from bettilens.cli.results import rare_collections, write_results
 from bettilens.storage.exports import write_figure, write_table
 
 if TYPE_CHECKING:
@@ -52,24 +52,12 @@ def _run(args: argparse.Namespace) -> None:
         "Each cell is (components, loops) for class 0, then class 1; ? marks an unsure number.",
         flush=True,
     )
-    for dataset, heading in DATASETS.items():
-        print(f"\n{heading}\n", flush=True)
-        folder = args.out / dataset
-        jobs = [(dataset, name, args.seed, folder / name) for name in ACTIVATIONS]
-        # Small networks train in the interpreter, so threads would queue.
-        results = run_all(_study, jobs, description="training", processes=True)
-        accuracies, found = zip(*results, strict=True)
-        reports = dict(zip(ACTIVATIONS.values(), found, strict=True))
-        print(_table(reports, accuracies), _sentences(reports), sep="\n\n", flush=True)
-
-        write_table(bl.compare(reports), folder / "comparison.csv")
-        titles = dict(zip(reports, map(_title, reports, accuracies), strict=True))
-        titled = {titles[name]: report for name, report in reports.items()}
-        write_figure(bl.plot_betti_curves(titled), folder / "comparison.png")
-        pair = {titles[name]: reports[name] for name in ("ReLU", "Split")}
-        label = _most_changed(reports["ReLU"])[1]
-        figure = bl.plot_layers(pair, layers=["input", "act1", "fc3", "act3"], classes=label)
-        write_figure(figure, args.out / f"{dataset}.png")
+    runs = list(product(DATASETS, ACTIVATIONS))
+    jobs = [(dataset, name, args.seed, args.out / dataset / name) for dataset, name in runs]
+    # Small networks train in the interpreter, and figures are drawn there, so threads would queue.
+    results = dict(zip(runs, run_all(_study, jobs, None, "training", processes=True), strict=True))
+    pages = [(key, [results[key, name] for name in ACTIVATIONS], args.out) for key in DATASETS]
+    print(*run_all(_compare, pages, processes=True), sep="\n")
 
     places = {
         "circles.png": "ReLU glues and Split cuts: start here",
@@ -82,6 +70,7 @@ def _run(args: argparse.Namespace) -> None:
         print(f"  {args.out / name}{' ' * (max(map(len, places)) - len(name))}  {about}")
 
 
+@rare_collections()
 def _study(dataset: str, activation: str, seed: int, folder: Path) -> tuple[float, "Report"]:
     """Train one network, analyse it, and write its results."""
     from threadpoolctl import threadpool_limits
@@ -94,6 +83,22 @@ def _study(dataset: str, activation: str, seed: int, folder: Path) -> tuple[floa
     report.save(folder / "report.npz")
     write_results(report, folder, _title(ACTIVATIONS[activation], accuracy))
     return accuracy, report
+
+
+@rare_collections()
+def _compare(dataset: str, results: list[tuple[float, "Report"]], out: Path) -> str:
+    """Write one data set's networks side by side, and return what to print of them."""
+    accuracies, found = zip(*results, strict=True)
+    reports = dict(zip(ACTIVATIONS.values(), found, strict=True))
+    write_table(bl.compare(reports), out / dataset / "comparison.csv")
+    titles = dict(zip(reports, map(_title, reports, accuracies), strict=True))
+    titled = {titles[name]: report for name, report in reports.items()}
+    write_figure(bl.plot_betti_curves(titled), out / dataset / "comparison.png")
+    pair = {titles[name]: reports[name] for name in ("ReLU", "Split")}
+    label = _most_changed(reports["ReLU"])[1]
+    figure = bl.plot_layers(pair, layers=["input", "act1", "fc3", "act3"], classes=label)
+    write_figure(figure, out / f"{dataset}.png")
+    return f"\n{DATASETS[dataset]}\n\n{_table(reports, accuracies)}\n\n{_sentences(reports)}"
 
 
 def _title(name: str, accuracy: float) -> str:

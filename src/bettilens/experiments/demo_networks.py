@@ -3,11 +3,13 @@
 import math
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import nn
+from torch.optim.adam import adam
 
 from bettilens._util.errors import unknown_name
 from bettilens.datasets import Dataset, make_circles, make_curves_on_torus
@@ -118,16 +120,29 @@ def _start(model: nn.Sequential, x: torch.Tensor) -> None:
 
 @torch.enable_grad()
 def _train(model: nn.Sequential, x: torch.Tensor, y: torch.Tensor) -> None:
+    """Adam in its functional form: an optimizer object costs more than these networks' steps."""
     groups = [
-        {"params": model[::2].parameters(), "lr": _RATE},
-        {"params": model[1::2].parameters(), "lr": _ACTIVATION_RATE},
+        (list(model[::2].parameters()), _RATE),
+        (list(model[1::2].parameters()), _ACTIVATION_RATE),
     ]
-    optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / _WARM_UP, 1, 2 * (1 - step / _STEPS))
-    )
-    for batch in torch.randint(len(x), (_STEPS, _BATCH)):
+    updates = [(_adam(weights), rate) for weights, rate in groups if weights]
+    for step, batch in enumerate(torch.randint(len(x), (_STEPS, _BATCH))):
         nn.functional.cross_entropy(model(x[batch]), y[batch]).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
+        for update, rate in updates:
+            update(rate * min((step + 1) / _WARM_UP, 1, 2 * (1 - step / _STEPS)))
+
+
+def _adam(weights: list[nn.Parameter]) -> Callable[[float], None]:
+    """A function of the learning rate that takes one step, and clears the gradients."""
+    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+    options = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0.0}
+
+    @torch.no_grad()
+    def update(rate: float) -> None:
+        state: Any = weights, [each.grad for each in weights], means, squares, [], counts
+        adam(*state, fused=True, amsgrad=False, maximize=False, lr=rate, **options)
+        for each in weights:
+            each.grad = None
+
+    return update
