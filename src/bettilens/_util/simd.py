@@ -32,7 +32,7 @@ class _BlockModel(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-def _instruction(result: Any, arity: int) -> Callable[..., Any]:
+def instruction(result: Any, arity: int) -> Callable[..., Any]:
     """Make a numba function of `emit(builder, *arguments)`, which gets arrays as pointers."""
 
     def define(emit: Callable[..., Any]) -> Any:
@@ -58,73 +58,73 @@ def _instruction(result: Any, arity: int) -> Callable[..., Any]:
     return define
 
 
-def _at(builder: Any, data: Any, index: Any, vector: Any) -> Any:
+def at(builder: Any, data: Any, index: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
-def _repeated(builder: Any, value: Any, count: int) -> Any:
+def repeated(builder: Any, value: Any, count: int) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, count), None)
     single = builder.insert_element(empty, value, _WORD(0))
     zeros = ir.Constant(ir.VectorType(ir.IntType(32), count), None)
     return builder.shuffle_vector(single, single, zeros)
 
 
-@_instruction(Block(), 2)
+@instruction(Block(), 2)
 def load(builder: Any, words: Any, index: Any) -> Any:
-    return builder.load(_at(builder, words, index, _VECTOR), align=8)
+    return builder.load(at(builder, words, index, _VECTOR), align=8)
 
 
-@_instruction(types.int64, 3)
+@instruction(types.int64, 3)
 def store(builder: Any, words: Any, index: Any, block: Any) -> Any:
-    builder.store(block, _at(builder, words, index, _VECTOR), align=8)
+    builder.store(block, at(builder, words, index, _VECTOR), align=8)
     return index
 
 
-@_instruction(Block(), 2)
+@instruction(Block(), 2)
 def both(builder: Any, a: Any, b: Any) -> Any:
     return builder.and_(a, b)
 
 
-@_instruction(Block(), 2)
+@instruction(Block(), 2)
 def either(builder: Any, a: Any, b: Any) -> Any:
     return builder.or_(a, b)
 
 
-@_instruction(Block(), 1)
+@instruction(Block(), 1)
 def spread(builder: Any, word: Any) -> Any:
-    return _repeated(builder, word, WORDS)
+    return repeated(builder, word, WORDS)
 
 
-@_instruction(Block(), 2)
+@instruction(Block(), 2)
 def without(builder: Any, a: Any, b: Any) -> Any:
     return builder.and_(a, builder.xor(b, ir.Constant(_VECTOR, [-1] * WORDS)))
 
 
-@_instruction(types.int64, 1)
+@instruction(types.int64, 1)
 def occupied(builder: Any, block: Any) -> Any:
     """One bit for each word of the block that is not zero."""
     flags = builder.icmp_unsigned("!=", block, ir.Constant(_VECTOR, None))
     return builder.zext(builder.bitcast(flags, ir.IntType(WORDS)), _WORD)
 
 
-@_instruction(types.int64, 1)
+@instruction(types.int64, 1)
 def lowest(builder: Any, word: Any) -> Any:
     """The position of the lowest set bit."""
     return builder.cttz(word, ir.Constant(ir.IntType(1), 0))
 
 
-@_instruction(types.int64, 1)
+@instruction(types.int64, 1)
 def highest(builder: Any, word: Any) -> Any:
     """The position of the highest set bit."""
     return builder.sub(_WORD(63), builder.ctlz(word, ir.Constant(ir.IntType(1), 0)))
 
 
-@_instruction(types.int64, 1)
+@instruction(types.int64, 1)
 def bit_count(builder: Any, word: Any) -> Any:
     return builder.ctpop(word)
 
 
-@_instruction(types.int64, 2)
+@instruction(types.int64, 2)
 def prefetch(builder: Any, array: Any, index: Any) -> Any:
     """Start fetching the cache line of `array[index]`."""
     pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -143,25 +143,25 @@ def fetch_stretch(array: np.ndarray, index: int, count: int) -> None:
         prefetch(array, i)
 
 
-@_instruction(types.int64, 3)
+@instruction(types.int64, 3)
 def at_most(builder: Any, values: Any, index: Any, limit: Any) -> Any:
     """Bit i says whether `values[index + i] <= limit`, for 64 floats or unsigned integers."""
     kind = values.type.pointee
     whole = isinstance(kind, ir.IntType)
-    limits = _repeated(builder, builder.trunc(limit, kind) if whole else limit, 64)
-    loaded = builder.load(_at(builder, values, index, limits.type), align=1)
+    limits = repeated(builder, builder.trunc(limit, kind) if whole else limit, 64)
+    loaded = builder.load(at(builder, values, index, limits.type), align=1)
     compare = builder.icmp_unsigned if whole else builder.fcmp_ordered
     return builder.bitcast(compare("<=", loaded, limits), _WORD)
 
 
-@_instruction(types.int64, 4)
+@instruction(types.int64, 4)
 def mirror_tile(builder: Any, matrix: Any, width: Any, row: Any, column: Any) -> Any:
     """Copy the tile at `[row, column]`, transposed, to `[column, row]`."""
     vector = ir.VectorType(matrix.type.pointee, TILE)
 
     def lines(top: Any, left: Any) -> list[Any]:
         starts = (builder.mul(builder.add(top, _WORD(i)), width) for i in range(TILE))
-        return [_at(builder, matrix, builder.add(start, left), vector) for start in starts]
+        return [at(builder, matrix, builder.add(start, left), vector) for start in starts]
 
     # Three perfect shuffles of 64 values swap the two halves of each one's index.
     tile, half = [builder.load(line, align=1) for line in lines(row, column)], TILE // 2

@@ -136,12 +136,12 @@ def _adam(weights: list[nn.Parameter]) -> Callable[[float], None]:
     """A function of the learning rate that takes one step, and clears the gradients."""
     means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
     counts = [torch.zeros(()) for _ in weights]
-    options = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0.0}
+    options: Any = {"fused": True, "beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0.0}
 
     @torch.no_grad()
     def update(rate: float) -> None:
         state: Any = weights, [each.grad for each in weights], means, squares, [], counts
-        adam(*state, fused=True, amsgrad=False, maximize=False, lr=rate, **options)
+        adam(*state, amsgrad=False, maximize=False, lr=rate, **options)
         for each in weights:
             each.grad = None
 
