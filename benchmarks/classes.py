@@ -10,11 +10,11 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
+from reading import best_of_three
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score, confusion_matrix
@@ -149,15 +149,6 @@ def probe(args):
         linear = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=300))
         error = [1 - cross_val_score(linear, own, y, cv=3).mean() for own in layers.values()]
         print(f"DINOv2, {pool}: Spearman with a probe's error {spearmanr(overlap, error)[0]:.2f}")
-
-
-def best_of_three(work):
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
 
 
 def cost(args):

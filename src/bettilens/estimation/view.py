@@ -176,7 +176,7 @@ class View:
         gaps = np.minimum(gaps, gaps.T) ** np.minimum(powers, powers[:, None])
         return labels, np.where(gaps > CUTOFF, np.inf, gaps)
 
-    @property
+    @cached_property
     def widest_gap(self) -> float:
         """The gap at which the last two islands join, or 0 if there is only one."""
         return (
